@@ -1,0 +1,59 @@
+//! The named differences between the core and libmodsecurity.
+//!
+//! The plain interpreter can undo each of them. That is how a comparison shows that a deviation,
+//! and nothing else, caused a difference. Live traffic never runs with one undone.
+
+use strum::{Display, EnumIter};
+
+/// A place where the core departs from libmodsecurity on purpose. Each has a row in
+/// `docs/compatibility.md`.
+#[derive(Clone, Copy, Debug, Display, EnumIter, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Deviation {
+    /// Collections are read in request order, not in the order of libstdc++'s hash table.
+    CollectionOrder,
+    /// `@pm` finds a phrase that follows the start of another.
+    PhraseAfterPartialPhrase,
+    /// `multiMatch` tests every intermediate value that changed. From 3.0.13, libmodsecurity
+    /// asks the transformation, and some answer wrongly.
+    MultiMatchChanges,
+    /// A regular expression has a budget that grows with the value, and running out of it
+    /// refuses the request. From 3.0.10, reaching `SecPcreMatchLimit` counts as no match.
+    BacktrackingBudget,
+    /// `htmlEntityDecode` knows an entity by its start, as in `&ltscript`; 3.0.9 does not.
+    EntityPrefix,
+    /// `%3f` does not end the path; in 3.0.9 it does.
+    EncodedQuestionMark,
+    /// A multipart field keeps the line breaks inside its value.
+    MultipartLineBreaks,
+    /// `MULTIPART_PART_HEADERS` holds lines without their ends; in 3.0.9 they have them.
+    PartHeaderLineEnd,
+    /// A part header's name must be printable ASCII; 3.0.9 takes any.
+    PartHeaderName,
+    /// Passing the argument or nesting limit refuses the request instead of dropping input.
+    ArgumentLimit,
+    /// Passing a body limit gives 413, or has the start inspected, instead of dropping input.
+    BodyLimit,
+    /// A gzip or deflate request body is inspected decompressed.
+    CompressedBody,
+}
+
+/// A set of deviations.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Deviations(u32);
+
+impl Deviations {
+    /// The empty set.
+    pub const NONE: Self = Self(0);
+
+    /// Whether `deviation` is in the set.
+    pub fn contains(self, deviation: Deviation) -> bool {
+        self.0 >> deviation as u32 & 1 == 1
+    }
+}
+
+impl FromIterator<Deviation> for Deviations {
+    fn from_iter<I: IntoIterator<Item = Deviation>>(deviations: I) -> Self {
+        Self(deviations.into_iter().fold(0, |set, deviation| set | 1 << deviation as u32))
+    }
+}
