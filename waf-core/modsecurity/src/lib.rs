@@ -1,0 +1,51 @@
+//! The distribution's libmodsecurity3 as an [`Engine`]: the reference for the core's verdicts, and
+//! an engine that a site can run on.
+//!
+//! This crate must not know about nginx.
+
+mod error;
+mod shim;
+mod transaction;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use weir_engine::{Engine, Transaction};
+
+pub use error::LoadError;
+
+/// A rule set that the stock library evaluates.
+///
+/// Persistent collections, such as `IP`, belong to the process and are shared by its engines.
+/// 3.0.9 reads them without a lock: keep a rule set that writes them on one thread.
+pub struct Stock {
+    rules: Arc<shim::Rules>,
+}
+
+impl Stock {
+    /// Has the library read a rule file and all that it includes.
+    pub fn load(path: &Path) -> Result<Self, LoadError> {
+        // The library does not say why it cannot open a file.
+        match File::open(path).and_then(|file| file.metadata()) {
+            Ok(metadata) if metadata.is_file() => {}
+            Ok(_) => return Err(LoadError::in_file(path, "not a regular file")),
+            Err(error) => return Err(LoadError::in_file(path, error)),
+        }
+        let rules = shim::Rules::load(path).map_err(|text| LoadError::from_library(path, &text))?;
+        Ok(Self { rules: Arc::new(rules) })
+    }
+}
+
+impl Engine for Stock {
+    fn transaction(&self) -> Box<dyn Transaction> {
+        Box::new(transaction::StockTransaction::new(Arc::clone(&self.rules)))
+    }
+}
+
+/// The version of the library that this process has loaded, such as `3.0.14`.
+pub fn version() -> String {
+    let identity = shim::identity();
+    let number = identity.split(' ').find_map(|word| word.strip_prefix('v'));
+    number.unwrap_or(&identity).to_owned()
+}
