@@ -4,6 +4,7 @@
 //! nginx, the learner or the management API.
 
 pub mod byte_mask;
+mod c_string;
 mod deviation;
 pub mod input;
 pub mod operator;

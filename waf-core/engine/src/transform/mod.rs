@@ -1,1 +1,143 @@
-//! The transformations.
+//! The transformations, byte for byte as in libmodsecurity 3.0.14.
+//!
+//! The decoders are hand-written because what they make of malformed input decides verdicts, and
+//! no library makes the same of it. Each takes linear time and allocates only to grow `out`.
+//! Every function here has the contract of [`Transformer::apply`], but is handed an empty `out`.
+
+mod backslash;
+mod base64;
+mod comments;
+mod hex;
+mod html;
+mod path;
+mod rewrite;
+mod spacing;
+mod unicode;
+mod url;
+
+use md5::{Digest, Md5};
+use sha1::Sha1;
+use weir_seclang::Transformation;
+
+use self::rewrite::{map_bytes, replace};
+pub use self::unicode::UnicodeMap;
+use crate::byte_mask::ByteMask;
+use crate::c_string::{trim_end, trim_start};
+use crate::{Deviation, Deviations};
+
+/// Applies transformations under one configuration.
+#[derive(Clone, Debug, Default)]
+pub struct Transformer {
+    /// The table of `SecUnicodeMapFile`, which `urlDecodeUni` consults.
+    pub unicode_map: Option<UnicodeMap>,
+    /// The deviations to undo.
+    pub undone: Deviations,
+}
+
+impl Transformer {
+    /// Whether `transformation` changes `input`. If so, the result is in `out`; if not, the
+    /// contents of `out` are unspecified.
+    pub fn apply(&self, transformation: Transformation, input: &[u8], out: &mut Vec<u8>) -> bool {
+        use Transformation as T;
+        out.clear();
+        match transformation {
+            T::Base64Decode => base64::decode(input, out),
+            T::Base64DecodeExt => base64::decode_forgiving(input, out),
+            T::Base64Encode => base64::encode(input, out),
+            T::CmdLine => spacing::command_line(input, out),
+            T::CompressWhitespace => spacing::compress(input, out),
+            T::CssDecode => backslash::decode_css(input, out),
+            T::EscapeSeqDecode => backslash::decode_c(input, out),
+            T::HexDecode => hex::decode(input, out),
+            T::HexEncode => hex::encode(input, out),
+            T::HtmlEntityDecode => {
+                html::decode(input, out, !self.undone.contains(Deviation::EntityPrefix))
+            }
+            T::JsDecode => backslash::decode_javascript(input, out),
+            T::Length => replace(input, out, itoa::Buffer::new().format(input.len()).as_bytes()),
+            T::Lowercase => map_bytes(input, out, |byte| byte.to_ascii_lowercase()),
+            T::Md5 => replace(input, out, &Md5::digest(input)),
+            T::NormalizePath => path::normalize(input, out, b'/'),
+            T::NormalizePathWin => path::normalize(input, out, b'\\'),
+            T::ParityEven7bit => map_bytes(input, out, |byte| with_parity(byte, 0)),
+            T::ParityOdd7bit => map_bytes(input, out, |byte| with_parity(byte, 1)),
+            T::ParityZero7bit => map_bytes(input, out, |byte| byte & 0x7f),
+            T::RemoveComments => comments::remove(input, out),
+            T::RemoveCommentsChar => comments::remove_markers(input, out),
+            T::RemoveNulls => spacing::remove(input, out, |byte| byte == 0),
+            T::RemoveWhitespace => spacing::remove(input, out, spacing::is_blank),
+            T::ReplaceComments => comments::replace(input, out),
+            T::ReplaceNulls => map_bytes(input, out, |byte| if byte == 0 { b' ' } else { byte }),
+            T::Sha1 => replace(input, out, &Sha1::digest(input)),
+            T::SqlHexDecode => hex::decode_sql(input, out),
+            T::Trim => replace(input, out, trim_start(trim_end(input))),
+            T::TrimLeft => replace(input, out, trim_start(input)),
+            T::TrimRight => replace(input, out, trim_end(input)),
+            T::Uppercase => map_bytes(input, out, |byte| byte.to_ascii_uppercase()),
+            T::UrlDecode => url::decode(input, out),
+            T::UrlDecodeUni => url::decode_unicode(input, out, self.unicode_map.as_ref()),
+            T::UrlEncode => url::encode(input, out),
+            T::Utf8ToUnicode => unicode::escape_utf8(input, out),
+        }
+    }
+}
+
+/// Sets the top bit to aim for `parity`. Like libmodsecurity, it counts the old top bit too.
+fn with_parity(byte: u8, parity: u32) -> u8 {
+    if byte.count_ones() % 2 == parity { byte & 0x7f } else { byte | 0x80 }
+}
+
+/// Kinds of byte without which `transformation` changes nothing, whatever the configuration.
+/// `None` if it may change any value.
+///
+/// Each mask holds a byte of every sequence at which the transformation starts an edit.
+pub fn trigger(transformation: Transformation) -> Option<ByteMask> {
+    use Transformation as T;
+    const WHITESPACE: ByteMask = ByteMask::of(b" \t");
+    const LETTERS: ByteMask = ByteMask::of(b"abcdefghijklmnopqrstuvwxyz");
+    Some(match transformation {
+        T::Base64Decode
+        | T::Base64DecodeExt
+        | T::Base64Encode
+        | T::HexDecode
+        | T::HexEncode
+        | T::Length
+        | T::Md5
+        | T::ParityEven7bit
+        | T::ParityOdd7bit
+        | T::Sha1 => return None,
+        T::CmdLine => ByteMask::of(b"\"'\\^,;") | WHITESPACE | ByteMask::UPPER_CASE,
+        T::CompressWhitespace | T::Trim | T::TrimLeft | T::TrimRight => WHITESPACE,
+        T::CssDecode | T::EscapeSeqDecode | T::JsDecode => ByteMask::of(b"\\"),
+        T::HtmlEntityDecode => ByteMask::of(b"&"),
+        T::Lowercase => ByteMask::UPPER_CASE,
+        T::NormalizePath => ByteMask::of(b"/."),
+        T::NormalizePathWin => ByteMask::of(b"/.\\"),
+        T::ParityZero7bit => ByteMask::HIGH,
+        T::RemoveComments | T::RemoveCommentsChar => ByteMask::of(b"*-#"),
+        T::RemoveNulls | T::ReplaceNulls => ByteMask::CONTROL,
+        T::RemoveWhitespace => WHITESPACE | ByteMask::HIGH,
+        T::ReplaceComments => ByteMask::of(b"*"),
+        T::SqlHexDecode => ByteMask::of(b"x"),
+        T::Uppercase => LETTERS,
+        T::UrlDecode | T::UrlDecodeUni => ByteMask::of(b"%+"),
+        T::UrlEncode => ByteMask(!(LETTERS | ByteMask::of(b"A0*")).0),
+        T::Utf8ToUnicode => ByteMask::HIGH | ByteMask::CONTROL,
+    })
+}
+
+/// Whether libmodsecurity 3.0.14 says that `transformation` changed `input`, given the true
+/// `output`. Its wrong answers are what [`Deviation::MultiMatchChanges`] mends.
+pub fn library_reports_change(transformation: Transformation, input: &[u8], output: &[u8]) -> bool {
+    use Transformation as T;
+    match transformation {
+        T::Length | T::Md5 | T::Sha1 => true,
+        T::ParityEven7bit | T::ParityOdd7bit | T::ParityZero7bit => !input.is_empty(),
+        T::CmdLine | T::CompressWhitespace => input.len() != output.len(),
+        T::CssDecode => backslash::library_notices_css(input),
+        T::NormalizePath => path::library_notices(input, b'/'),
+        T::NormalizePathWin => path::library_notices(input, b'\\'),
+        T::Utf8ToUnicode => unicode::has_sequence(input),
+        _ => input != output,
+    }
+}

@@ -1,0 +1,65 @@
+//! `@ipMatch` and `@ipMatchFromFile`: whether a value is an address in a set.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::c_string::until_nul;
+
+/// A set of addresses. As in libmodsecurity the families are apart: `::ffff:10.0.0.1` is not in
+/// `10.0.0.0/8`.
+#[derive(Clone, Debug, Default)]
+pub struct Addresses {
+    v4: Prefixes<u32>,
+    v6: Prefixes<u128>,
+}
+
+impl Addresses {
+    /// Adds one address or CIDR prefix. Bits beyond the prefix are ignored.
+    pub fn insert(&mut self, entry: &str) -> Result<(), String> {
+        let entry = entry.trim_ascii();
+        let (address, length) = entry.split_once('/').map_or((entry, None), |(a, l)| (a, Some(l)));
+        let address: IpAddr =
+            address.parse().map_err(|_| format!("`{entry}` is not an IP address or prefix"))?;
+        let prefix = match length {
+            None => Some(IpNet::from(address)),
+            Some(length) => length.parse().ok().and_then(|bits| IpNet::new(address, bits).ok()),
+        };
+        match prefix.ok_or_else(|| format!("`{entry}` has an invalid prefix length"))? {
+            IpNet::V4(net) => self.v4.insert(net.network().into(), net.broadcast().into()),
+            IpNet::V6(net) => self.v6.insert(net.network().into(), net.broadcast().into()),
+        }
+        Ok(())
+    }
+
+    /// Whether `value` is an address, and in the set.
+    pub fn contains(&self, value: &[u8]) -> bool {
+        match str::from_utf8(until_nul(value)).map(str::parse) {
+            Ok(Ok(IpAddr::V4(address))) => self.v4.covers(address.into(), address.into()),
+            Ok(Ok(IpAddr::V6(address))) => self.v6.covers(address.into(), address.into()),
+            _ => false,
+        }
+    }
+}
+
+/// The first and last address of each prefix that no other contains. Prefixes nest or are
+/// disjoint, so these are disjoint, and only the nearest at or below an address can hold it.
+#[derive(Clone, Debug, Default)]
+struct Prefixes<T>(BTreeMap<T, T>);
+
+impl<T: Copy + Ord> Prefixes<T> {
+    fn covers(&self, first: T, last: T) -> bool {
+        self.0.range(..=first).next_back().is_some_and(|(_, &end)| last <= end)
+    }
+
+    fn insert(&mut self, first: T, last: T) {
+        if self.covers(first, last) {
+            return;
+        }
+        while let Some((&inner, _)) = self.0.range(first..=last).next() {
+            self.0.remove(&inner);
+        }
+        self.0.insert(first, last);
+    }
+}
