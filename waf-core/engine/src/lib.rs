@@ -6,10 +6,12 @@
 pub mod byte_mask;
 mod c_string;
 mod deviation;
+pub mod hash_order;
 pub mod input;
 pub mod operator;
 mod pairs;
 mod settings;
+pub mod store;
 mod transaction;
 pub mod transform;
 
