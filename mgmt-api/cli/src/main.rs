@@ -2,6 +2,8 @@
 //!
 //! This crate must not know how rules are matched.
 
+mod replay;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -15,11 +17,16 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Play recorded traffic through a rule file, and print each verdict
+    Replay(replay::Args),
+}
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        match self {
+            Self::Replay(args) => replay::main(args),
+        }
     }
 }
 

@@ -19,16 +19,25 @@ impl LoadError {
     /// Reads what the library said while it loaded `file`.
     pub(crate) fn from_library(file: &Path, text: &str) -> Self {
         let text = text.trim();
-        Self::syntax_error(text).or_else(|| Self::missing_id(file, text)).unwrap_or_else(|| {
-            Self::in_file(file, if text.is_empty() { "libmodsecurity refused it" } else { text })
-        })
+        Self::syntax_error(file, text).or_else(|| Self::missing_id(file, text)).unwrap_or_else(
+            || {
+                Self::in_file(
+                    file,
+                    if text.is_empty() { "libmodsecurity refused it" } else { text },
+                )
+            },
+        )
     }
 
-    fn syntax_error(text: &str) -> Option<Self> {
+    fn syntax_error(loaded: &Path, text: &str) -> Option<Self> {
         let (file, rest) = text.strip_prefix("Rules error. File: ")?.split_once(". Line: ")?;
         let (line, rest) = rest.split_once(". Column: ")?;
         let (column, cause) = rest.split_once('.')?;
         let cause = if cause.is_empty() { "syntax error" } else { cause.trim() };
+        // After some directives the library has lost its place.
+        if file.is_empty() {
+            return Some(Self::in_file(loaded, cause));
+        }
         Some(Self { place: format!("{file}:{line}:{column}"), cause: cause.to_owned() })
     }
 

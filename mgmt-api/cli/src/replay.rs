@@ -1,0 +1,169 @@
+//! `weir replay`: plays recorded traffic through a rule file, without a server.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::str::FromStr;
+
+use anyhow::Context;
+use clap::ValueEnum;
+use serde::Serialize;
+use weir_engine::Transaction;
+use weir_loader::{EngineKind, Options};
+use weir_replay::{Comparer, Comparison, Outcome, Tally, Traffic, play};
+
+/// How many unexplained differences are pointed out on standard error. The output has them all.
+const FAULTS_SHOWN: u64 = 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The SecLang configuration
+    #[arg(long, value_name = "FILE")]
+    rules: PathBuf,
+    /// core, modsecurity, or both to compare the two
+    #[arg(long, default_value = "core")]
+    engine: Engines,
+    /// When a request that will be blocked stops being evaluated
+    #[arg(long, value_enum, default_value_t = Blocking::Complete)]
+    blocking: Blocking,
+    /// JSON Lines, plain or gzipped, one request to a line; - for standard input
+    traffic: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+enum Engines {
+    One(EngineKind),
+    Both,
+}
+
+impl FromStr for Engines {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name {
+            "both" => Ok(Self::Both),
+            _ => name.parse().map(Self::One).map_err(|error| format!("{error}, or both")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Eq, PartialEq, ValueEnum)]
+enum Blocking {
+    /// At the rule that blocks it, so that every rule before it can log
+    Complete,
+    /// As soon as the verdict is certain
+    Early,
+}
+
+/// A line of output.
+#[derive(Serialize)]
+struct Line {
+    #[serde(flatten)]
+    outcome: Outcome,
+    #[serde(flatten)]
+    difference: Option<Difference>,
+}
+
+#[derive(Serialize)]
+struct Difference {
+    modsecurity: Outcome,
+    /// Empty if the difference is unexplained.
+    deviations: Vec<String>,
+}
+
+/// The second half of `--engine both`.
+struct Reference {
+    library: Box<dyn Transaction>,
+    comparer: Comparer<weir_loader::Error>,
+    tally: Tally,
+}
+
+impl Reference {
+    fn load(args: &Args) -> anyhow::Result<Self> {
+        let library = load(EngineKind::Modsecurity, args).context("libmodsecurity")?;
+        let rules = args.rules.clone();
+        let comparer = Comparer::new(move |undone| weir_loader::interpreter(&rules, undone));
+        Ok(Self { library, comparer, tally: Tally::default() })
+    }
+
+    fn compare(
+        &mut self,
+        line_number: u64,
+        record: &weir_replay::Record,
+        core: &Outcome,
+    ) -> anyhow::Result<Option<Difference>> {
+        let modsecurity = play(&mut *self.library, record);
+        let comparison = self.comparer.compare(record, core, &modsecurity)?;
+        self.tally.add(&comparison);
+        if let Some(fault) = comparison.fault().filter(|_| self.tally.unexplained <= FAULTS_SHOWN) {
+            note(format_args!("line {line_number}: the engines differ, and {fault}"));
+        }
+        let deviations = match comparison {
+            Comparison::Same => return Ok(None),
+            Comparison::Explained(causes) => causes.iter().map(ToString::to_string).collect(),
+            Comparison::DiffersFromInterpreter | Comparison::NoDeviationFits => Vec::new(),
+        };
+        Ok(Some(Difference { modsecurity, deviations }))
+    }
+}
+
+pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    // A mistyped name should not cost the time that rules take to compile.
+    let mut traffic = Traffic::open(&args.traffic)?;
+    let (mut engine, mut reference) = match args.engine {
+        Engines::One(kind) => (load(kind, &args)?, None),
+        Engines::Both => (load(EngineKind::Core, &args)?, Some(Reference::load(&args)?)),
+    };
+    if args.blocking == Blocking::Early {
+        note("note: evaluation is complete, not early; the verdicts are the same");
+    }
+
+    let (mut requests, mut blocked) = (0_u64, 0_u64);
+    let mut heard = true;
+    while heard && let Some(record) = traffic.next().transpose()? {
+        let outcome = play(&mut *engine, &record);
+        requests += 1;
+        blocked += u64::from(outcome.blocked());
+        let difference = match &mut reference {
+            Some(reference) => reference.compare(traffic.line_number(), &record, &outcome)?,
+            None => None,
+        };
+        heard = print(&Line { outcome, difference })?;
+    }
+
+    if heard {
+        let noun = if requests == 1 { "request" } else { "requests" };
+        note(format_args!("{requests} {noun}: {blocked} blocked, {} passed", requests - blocked));
+        if let Some(Reference { tally, .. }) = &reference {
+            note(format_args!("libmodsecurity {}: {tally}", weir_loader::modsecurity_version()));
+        }
+    }
+    let unexplained = reference.is_some_and(|reference| reference.tally.unexplained > 0);
+    Ok(if unexplained { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn load(kind: EngineKind, args: &Args) -> anyhow::Result<Box<dyn Transaction>> {
+    let options = Options { cache_dir: weir_loader::default_cache_dir(), ..Options::default() };
+    let loaded = weir_loader::load(kind, &args.rules, &options)?;
+    for warning in &loaded.warnings {
+        note(format_args!("warning: {warning}"));
+    }
+    Ok(loaded.engine.transaction())
+}
+
+/// False once the reader has gone, as `head` does.
+fn print(line: &Line) -> anyhow::Result<bool> {
+    let mut text = serde_json::to_vec(line)?;
+    text.push(b'\n');
+    match io::stdout().write_all(&text) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(error).context("cannot write the results"),
+    }
+}
+
+/// Unlike `eprintln!`, does not panic when standard error is a closed pipe.
+fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{text}");
+}
