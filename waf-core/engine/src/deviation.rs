@@ -36,6 +36,15 @@ pub enum Deviation {
     BodyLimit,
     /// A gzip or deflate request body is inspected decompressed.
     CompressedBody,
+    /// In JSON, an unpaired `\ud800` does not swallow the `\u` escape that follows it.
+    UnpairedSurrogate,
+    /// An empty multipart boundary is an error, instead of leaving the body unparsed.
+    EmptyBoundary,
+    /// A repeated part header is inspected, and a second `Content-Disposition` is an error.
+    RepeatedPartHeader,
+    /// An unclosed quote in `Content-Disposition` sets `MULTIPART_INVALID_QUOTING`.
+    /// libmodsecurity reads past the end of the header.
+    UnclosedQuote,
 }
 
 /// A set of deviations.
