@@ -17,8 +17,8 @@ pub use error::LoadError;
 
 /// A rule set that the stock library evaluates.
 ///
-/// Persistent collections, such as `IP`, belong to the process and are shared by its engines.
-/// 3.0.9 reads them without a lock: keep a rule set that writes them on one thread.
+/// Persistent collections, such as `IP`, belong to the thread and are shared by its engines.
+/// In nginx, each worker thus has its own, as with ModSecurity's connector.
 pub struct Stock {
     rules: Arc<shim::Rules>,
 }

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -137,10 +138,12 @@ struct NoteMatch : msc::actions::Action {
     }
 };
 
-// One for the process, as in the nginx connector. It is never destroyed, because its destructor
-// shuts down libxml2 and libcurl for their other users too.
+// One for each thread, because it holds the persistent collections, which 3.0.9 reads without a
+// lock. It is never destroyed: its destructor shuts down libxml2 and libcurl for all their users.
 msc::ModSecurity *library() {
-    static msc::ModSecurity *const instance = [] {
+    thread_local msc::ModSecurity *const instance = [] {
+        static std::mutex initialising;
+        const std::lock_guard<std::mutex> alone(initialising);
         auto *made = new msc::ModSecurity();
         made->setConnectorInformation("Weir");
         made->setServerLogCb(

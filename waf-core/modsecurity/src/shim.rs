@@ -145,11 +145,10 @@ unsafe extern "C" {
 
 /// How the library names itself, such as `ModSecurity v3.0.14 (Linux)`.
 pub(crate) fn identity() -> String {
-    let _alone = GLOBAL_STATE.lock().unwrap_or_else(PoisonError::into_inner);
     String::from_utf8_lossy(&weir_msc_identity().to_vec()).into_owned()
 }
 
-/// Guards the library's globals: its scanner, its table of open log files and its name.
+/// Guards the library's globals: its scanner and its table of open log files.
 static GLOBAL_STATE: Mutex<()> = Mutex::new(());
 
 /// A loaded rule set.
@@ -183,7 +182,8 @@ impl Drop for Rules {
     }
 }
 
-/// One of the library's transactions, which serves a single request.
+/// One of the library's transactions, which serves a single request. It is not `Send`, and must
+/// not be: it uses the persistent collections of the thread that made it.
 pub(crate) struct Exchange {
     handle: Handle,
     _rules: Arc<Rules>,
