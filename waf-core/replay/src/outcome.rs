@@ -1,5 +1,6 @@
 //! Plays one record through a transaction.
 
+use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 
 use memchr::memmem;
@@ -54,6 +55,13 @@ impl Serialize for Outcome {
             map.serialize_entry("refusal", &String::from_utf8_lossy(&refusal.message))?;
         }
         map.end()
+    }
+}
+
+/// Its JSON.
+impl fmt::Display for Outcome {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
 }
 
