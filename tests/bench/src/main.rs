@@ -1,0 +1,71 @@
+//! The benchmark behind `make bench`. Each section is a module that lines up contenders for a
+//! [`race`]. Times on a shared machine drift, so only ratios within one table mean much.
+//!
+//! This crate must know only the `weir` command and the public interfaces of the engines.
+
+mod client;
+mod engine;
+mod nginx;
+mod proxy;
+mod race;
+mod server;
+
+use clap::{Parser, ValueEnum};
+use weir_conformance::{Crs, Level, Policy, Set};
+use weir_loader::EngineKind;
+
+use crate::race::Workload;
+
+/// Measures Weir against bare nginx and ModSecurity
+#[derive(Parser)]
+struct Args {
+    /// What to measure [default: everything]
+    sections: Vec<Section>,
+    /// The timed rounds of each contender
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..=50))]
+    rounds: u8,
+    /// Weir's engines to measure
+    #[arg(long, value_delimiter = ',', default_value = "core,modsecurity")]
+    engines: Vec<EngineKind>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Section {
+    /// A worker's CPU time and throughput: bare nginx, ModSecurity's connector, and Weir
+    Proxy,
+    /// Each engine's CPU time, without nginx
+    Engine,
+}
+
+/// What all sections share.
+struct Setup {
+    policies: [Policy; 2],
+    engines: Vec<EngineKind>,
+    /// `traffic.py`'s default mix.
+    synthetic: Workload,
+}
+
+fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    if cfg!(debug_assertions) {
+        println!("This build is not optimised, so its figures mean nothing.");
+    }
+    let crs = if weir_conformance::shared().is_some() { Crs::Shared } else { Crs::Debian };
+    if crs == Crs::Debian {
+        println!("There is no ../shared, so the rules are Debian's CRS 3.3, not CRS 4.28.0.");
+    }
+    println!("libmodsecurity {}, {}", weir_loader::modsecurity_version(), nginx::version()?);
+
+    let records = Set::Synthetic(Workload::records_needed(args.rounds.into())).records()?;
+    let setup = Setup {
+        policies: [Policy(crs, Level::Pl1), Policy(crs, Level::Pl2)],
+        engines: args.engines,
+        synthetic: Workload::fresh(&records),
+    };
+    let sections =
+        if args.sections.is_empty() { Section::value_variants() } else { &args.sections };
+    sections.iter().try_for_each(|section| match section {
+        Section::Proxy => proxy::run(&setup),
+        Section::Engine => engine::run(&setup),
+    })
+}

@@ -1,0 +1,50 @@
+//! The section that measures whole proxies: one worker each, in front of the same origin.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+
+use weir_loader::EngineKind;
+
+use crate::race::{Contender, Pace, race};
+use crate::server::{Server, free_address};
+use crate::{Setup, engine, nginx};
+
+pub fn run(setup: &Setup) -> anyhow::Result<()> {
+    let origin = nginx::origin()?;
+    let contender = |name: &str, pace, server: Server| Contender {
+        name: name.to_owned(),
+        pace,
+        subject: Box::new(server),
+    };
+    for policy in setup.policies {
+        let rules = policy.path()?;
+        let mut contenders = vec![
+            contender(
+                "nginx + ModSecurity",
+                Pace::Slow,
+                nginx::modsecurity(origin.address, &rules)?,
+            ),
+            contender("nginx, no WAF", Pace::Fast, nginx::bare(origin.address)?),
+        ];
+        for &kind in &setup.engines {
+            let server = weir(origin.address, &rules, kind)?;
+            contenders.push(contender(&format!("Weir, {kind}"), engine::pace(kind), server));
+        }
+        let title = format!("One nginx worker: {policy}, traffic.py");
+        race(&title, &mut contenders, &setup.synthetic)?;
+    }
+    Ok(())
+}
+
+/// Starts the `weir` that was built beside this program.
+fn weir(origin: SocketAddr, rules: &Path, kind: EngineKind) -> anyhow::Result<Server> {
+    Server::start(|address, folder| {
+        let mut command = Command::new(std::env::current_exe()?.with_file_name("weir"));
+        command.args(["run", "--workers=1", &format!("--engine={kind}")]);
+        command.args([format!("--listen={address}"), format!("--upstream=http://{origin}")]);
+        command.arg(format!("--admin={}", free_address()?));
+        command.arg("--rules").arg(rules).arg("--state").arg(folder.join("state"));
+        Ok(command)
+    })
+}

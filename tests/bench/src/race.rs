@@ -1,0 +1,174 @@
+//! Runs contenders in turn, round after round, and prints their medians side by side. Taking turns
+//! spreads the machine's slow spells over all of them.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use weir_replay::Record;
+
+/// Something that requests can be put through.
+pub trait Subject {
+    fn run(&mut self, records: &[Record]) -> anyhow::Result<Run>;
+}
+
+/// What one batch of requests cost.
+pub struct Run {
+    pub cpu: Duration,
+    pub elapsed: Duration,
+    /// For each request, in order.
+    pub blocked: Vec<bool>,
+}
+
+pub struct Contender {
+    pub name: String,
+    pub pace: Pace,
+    pub subject: Box<dyn Subject>,
+}
+
+/// No one size of round is both long enough to time in microseconds and bearable in milliseconds.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Pace {
+    /// Plays whole rounds.
+    Fast,
+    /// Plays only the start of each round.
+    Slow,
+}
+
+/// The requests of a race.
+pub struct Workload {
+    warm_up: Vec<Record>,
+    rounds: Vec<Vec<Record>>,
+    /// How many at the start of each round every contender plays. Blocks are counted on these.
+    common: usize,
+}
+
+impl Workload {
+    const ROUND: usize = 5000;
+    const COMMON: usize = 500;
+
+    /// How many records [`fresh`](Self::fresh) needs for this many rounds.
+    pub fn records_needed(rounds: usize) -> usize {
+        (1 + rounds) * Self::ROUND
+    }
+
+    /// Cuts `records` into a warm-up and rounds, so that no contender gets any of them twice.
+    pub fn fresh(records: &[Record]) -> Self {
+        let mut batches = records.chunks_exact(Self::ROUND).map(<[Record]>::to_vec);
+        let warm_up = batches.next().unwrap_or_default();
+        Self { warm_up, rounds: batches.collect(), common: Self::COMMON }
+    }
+
+    /// For a set too small to cut: everyone plays all of it in each round.
+    pub fn repeated(records: Vec<Record>, rounds: usize) -> Self {
+        let warm_up = records[..records.len() / 10].to_vec();
+        Self { warm_up, common: records.len(), rounds: vec![records; rounds] }
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.rounds.len()
+    }
+
+    fn share<'a>(&self, batch: &'a [Record], pace: Pace) -> &'a [Record] {
+        match pace {
+            Pace::Fast => batch,
+            Pace::Slow => &batch[..self.common.min(batch.len())],
+        }
+    }
+}
+
+/// One contender's figures, a value for each round.
+#[derive(Default)]
+struct Score {
+    cpu_micros: Vec<f64>,
+    per_second: Vec<f64>,
+    blocked: usize,
+}
+
+impl Score {
+    fn add(&mut self, run: &Run, common: usize) -> anyhow::Result<()> {
+        ensure!(!run.cpu.is_zero(), "the kernel reports no CPU time");
+        let requests = run.blocked.len() as f64;
+        self.cpu_micros.push(run.cpu.as_secs_f64() * 1e6 / requests);
+        self.per_second.push(requests / run.elapsed.as_secs_f64());
+        self.blocked += run.blocked.iter().take(common).filter(|&&blocked| blocked).count();
+        Ok(())
+    }
+}
+
+/// The least, the median and the greatest.
+fn spread(values: &[f64]) -> [f64; 3] {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let last = sorted.len() - 1;
+    [sorted[0], f64::midpoint(sorted[last / 2], sorted[last.div_ceil(2)]), sorted[last]]
+}
+
+/// Runs the race and prints its table. Ratios are to the first contender, which is ModSecurity.
+pub fn race(title: &str, contenders: &mut [Contender], workload: &Workload) -> anyhow::Result<()> {
+    println!("\n{title}");
+    let run = |Contender { name, pace, subject }: &mut Contender, batch| {
+        subject.run(workload.share(batch, *pace)).with_context(|| name.clone())
+    };
+    for contender in &mut *contenders {
+        run(contender, &workload.warm_up)?;
+    }
+    let mut scores: Vec<_> = contenders.iter().map(|_| Score::default()).collect();
+    for round in &workload.rounds {
+        for (contender, score) in contenders.iter_mut().zip(&mut scores) {
+            score.add(&run(contender, round)?, workload.common)?;
+        }
+    }
+    print_table(contenders, &scores, workload);
+    Ok(())
+}
+
+fn print_table(contenders: &[Contender], scores: &[Score], workload: &Workload) {
+    let row = |cells: [&str; 7]| {
+        let [name, cpu, range, cpu_ratio, rate, rate_ratio, blocked] = cells;
+        println!(
+            "  {name:<22}{cpu:>12}{range:>20}{cpu_ratio:>11}{rate:>12}{rate_ratio:>11}{blocked:>17}"
+        );
+    };
+    let blocked = format!("blocked of {}", workload.common * workload.rounds());
+    let range = format!("range, {} rounds", workload.rounds());
+    row(["", "CPU µs/req", &range, "vs ModSec", "requests/s", "vs ModSec", &blocked]);
+
+    let medians = |score: &Score| (spread(&score.cpu_micros)[1], spread(&score.per_second)[1]);
+    let (their_cpu, their_rate) = medians(&scores[0]);
+    for (contender, score) in contenders.iter().zip(scores) {
+        let ([least, _, greatest], (cpu, rate)) = (spread(&score.cpu_micros), medians(score));
+        row([
+            &contender.name,
+            &format!("{cpu:.1}"),
+            &format!("{least:.1} to {greatest:.1}"),
+            &format!("1/{:.1}", their_cpu / cpu),
+            &format!("{rate:.0}"),
+            &format!("{:.1}x", rate / their_rate),
+            &score.blocked.to_string(),
+        ]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn the_median_is_the_middle() {
+        assert_eq!(spread(&[9.0, 1.0, 2.0]), [1.0, 2.0, 9.0]);
+        assert_eq!(spread(&[9.0, 1.0, 2.0, 4.0]), [1.0, 3.0, 9.0]);
+    }
+
+    #[test]
+    fn a_fresh_workload_repeats_no_record() {
+        let record = |n| format!(r#"{{"method": "GET", "uri": "/{n}", "headers": []}}"#);
+        let records = (0..Workload::records_needed(2)).map(|n| Record::parse(&record(n)).unwrap());
+        let workload = Workload::fresh(&records.collect::<Vec<_>>());
+        assert_eq!(workload.rounds(), 2);
+        let mut seen = HashSet::new();
+        let mut played = workload.rounds.iter().flatten().chain(&workload.warm_up);
+        assert!(played.all(|record| seen.insert(&record.uri)));
+    }
+}
