@@ -3,9 +3,13 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
-use std::ffi::{c_char, c_int};
+mod sql_gate;
 
+use std::cell::RefCell;
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr;
+
+pub use self::sql_gate::may_be_sqli;
 use crate::byte_mask::ByteMask;
 use crate::c_string::until_nul;
 
@@ -13,6 +17,12 @@ use crate::c_string::until_nul;
 unsafe extern "C" {
     fn libinjection_sqli(text: *const c_char, len: usize, fingerprint: *mut c_char) -> c_int;
     fn libinjection_xss(text: *const c_char, len: usize) -> c_int;
+    fn libinjection_sqli_lookup_word(
+        state: *mut c_void,
+        kind: c_int,
+        word: *const c_char,
+        len: usize,
+    ) -> c_char;
 }
 
 /// The kinds of the first SQL tokens of an injection, such as `s&1c`.
@@ -56,6 +66,21 @@ pub fn sqli(value: &[u8]) -> Option<Fingerprint> {
     (found != 0).then_some(Fingerprint(fingerprint))
 }
 
+/// The kind of token that libinjection's table gives `word`, in either case, or NUL if it lacks it.
+fn look_up(word: &[u8]) -> u8 {
+    const LOOKUP_WORD: c_int = 1;
+    // SAFETY: this kind of look-up ignores the state, and reads `word` only up to the length.
+    let kind = unsafe {
+        libinjection_sqli_lookup_word(
+            ptr::null_mut(),
+            LOOKUP_WORD,
+            word.as_ptr().cast(),
+            word.len(),
+        )
+    };
+    kind as u8
+}
+
 /// Whether `value` looks like cross-site scripting.
 pub fn xss(value: &[u8]) -> bool {
     // SAFETY: `text` is readable for the length and the padding. The function keeps no pointer
@@ -73,12 +98,51 @@ pub fn may_be_xss(mask: ByteMask) -> bool {
     mask.intersects(const { ByteMask::of(b"<=") })
 }
 
-/// False only if [`sqli`] finds nothing in `value`, whose mask is `mask`.
-///
-/// Letters, digits and `_` that start with no digit, and digits alone, are one token. The only
-/// fingerprint of one token is that of a malformed comment.
-pub fn may_be_sqli(value: &[u8], mask: ByteMask) -> bool {
-    const WORD: ByteMask = ByteMask::of(b"Abcdefghijklmnopqrstuvwxyz0_");
-    mask.intersects(ByteMask(!WORD.0))
-        || mask != ByteMask::DIGIT && value.first().is_some_and(u8::is_ascii_digit)
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn an_injection_has_a_fingerprint() {
+        assert_eq!(sqli(b"1' or '1'='1").unwrap().as_bytes(), b"s&sos");
+        assert_eq!(sqli(b"O'Reilly"), None);
+        assert_eq!(sqli(b""), None);
+    }
+
+    #[test]
+    fn bytes_after_the_value_are_not_seen() {
+        let text = b"<a href=jav&#x41;";
+        assert!(xss(text));
+        // libinjection reads the digit after `&#x` without checking the length.
+        assert!(!xss(&text[..text.len() - 3]));
+    }
+
+    #[test]
+    fn a_long_run_of_slashes_does_not_overflow_the_stack() {
+        assert!(xss(&[&b"<a "[..], &vec![b'/'; 1 << 20], b" onclick=x"].concat()));
+    }
+
+    #[rustfmt::skip]
+    const MARKUP: &[&str] = &[
+        "<", "=", ">", "/", " ", "\0", "'", "\"", "`", "!", "--", "?", "%", "&#61;", "&lt;", "a",
+        "script", "onclick", "style", "href", "javascript:", "xmlns", "doctype", "[if", "import",
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 30_000,
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_xss_gate_loses_nothing(pieces in prop::collection::vec(select(MARKUP), 0..8)) {
+            let value = pieces.concat().into_bytes();
+            prop_assert!(may_be_xss(ByteMask::of(&value)) || !xss(&value));
+        }
+    }
 }
