@@ -83,3 +83,35 @@ impl Table {
         table
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn order(keys: &[u8]) -> Vec<usize> {
+        let mut pairs = Pairs::default();
+        keys.split(|&byte| byte == b' ').for_each(|key| pairs.push(key, b""));
+        hash_order(&pairs)
+    }
+
+    // The expected orders were printed by GCC 12's table, with libmodsecurity's hash and equality.
+
+    #[test]
+    fn equal_and_colliding_keys_are_placed_as_by_libstdcxx() {
+        assert_eq!(order(b"a b c"), [2, 1, 0]);
+        assert_eq!(order(b"id q ID page id"), [3, 1, 4, 2, 0]);
+        assert_eq!(order(b"ab ba l ab a"), [4, 2, 1, 3, 0]);
+        assert_eq!(order(b"\xff \xc3\xa9 \xfe a\xff z"), [3, 4, 2, 1, 0]);
+    }
+
+    #[test]
+    fn growth_reorders_as_in_libstdcxx() {
+        let keys = b"k0 k1 k2 k3 k4 k5 k6 k7 k8 k9 k10 k11 k1 k12 k13 k14 k15 k16 k17 k18 k19 \
+                     k20 k21 k22 K1";
+        let expected = [
+            8, 17, 7, 16, 6, 15, 23, 14, 5, 4, 22, 13, 3, 21, 11, 10, 2, 24, 12, 1, 0, 9, 18, 19,
+            20,
+        ];
+        assert_eq!(order(keys), expected);
+    }
+}

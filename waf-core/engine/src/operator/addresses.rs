@@ -63,3 +63,53 @@ impl<T: Copy + Ord> Prefixes<T> {
         self.0.insert(first, last);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn only_addresses_of_the_same_family_match() {
+        let mut set = Addresses::default();
+        for entry in ["10.1.2.3/8", " 192.0.2.1\r", "2001:db8::/32"] {
+            set.insert(entry).unwrap();
+        }
+        for inside in ["10.0.0.0", "10.255.255.255", "192.0.2.1", "2001:DB8:0::1"] {
+            assert!(set.contains(inside.as_bytes()), "{inside}");
+        }
+        for outside in ["11.0.0.0", "192.0.2.2", "::ffff:10.0.0.1", "10.1", "10.0.0.1 ", ""] {
+            assert!(!set.contains(outside.as_bytes()), "{outside}");
+        }
+    }
+
+    #[test]
+    fn a_bad_entry_is_named() {
+        let error = |entry| Addresses::default().insert(entry).unwrap_err();
+        assert_eq!(error("10.0.0"), "`10.0.0` is not an IP address or prefix");
+        assert_eq!(error("10.0.0.0/33"), "`10.0.0.0/33` has an invalid prefix length");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn overlapping_prefixes_match_their_union(
+            prefixes in prop::collection::vec((0..=255u32, 0..8u32), 0..12),
+        ) {
+            let mut set = Addresses::default();
+            for (host, free_bits) in &prefixes {
+                set.insert(&format!("10.0.0.{host}/{}", 32 - free_bits)).unwrap();
+            }
+            for host in 0..=255 {
+                let expected = prefixes.iter().any(|(other, free)| other >> free == host >> free);
+                prop_assert_eq!(set.contains(format!("10.0.0.{host}").as_bytes()), expected);
+            }
+        }
+    }
+}

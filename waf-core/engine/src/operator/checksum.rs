@@ -66,3 +66,37 @@ pub fn is_svnr(text: &[u8]) -> bool {
         && !is_one_digit_repeated(&digits)
         && !matches!(digits, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9] | [1, 2, 3, 4, 5, 6, 7, 8, 9, 0])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(is_valid: fn(&[u8]) -> bool, valid: &[&str], invalid: &[&str]) {
+        valid.iter().for_each(|text| assert!(is_valid(text.as_bytes()), "{text}"));
+        invalid.iter().for_each(|text| assert!(!is_valid(text.as_bytes()), "{text}"));
+    }
+
+    #[test]
+    fn credit_cards() {
+        let valid = ["4111-1111-1111-1111", "378282246310005", "0"];
+        check(is_credit_card, &valid, &["4111111111111112", "5", "none"]);
+    }
+
+    #[test]
+    fn cpfs() {
+        let invalid = ["529.982.247-24", "529.982.247-2", "11111111111", "012.345.678-90"];
+        check(is_cpf, &["529.982.247-25", "529982247259"], &invalid);
+    }
+
+    #[test]
+    fn ssns() {
+        let invalid =
+            ["666-05-1120", "740-05-1120", "078-00-1120", "123456789", "111111111", "0780511201"];
+        check(is_ssn, &["078-05-1120", "739 05 1120"], &invalid);
+    }
+
+    #[test]
+    fn svnrs() {
+        check(is_svnr, &["1237 010180"], &["1238 010180", "0000000000", "1237 01018"]);
+    }
+}

@@ -55,3 +55,48 @@ impl ByteRanges {
         value.chunks(64).any(|block| !block.iter().fold(true, |all, &byte| all & self.allows(byte)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percent_sign_needs_two_digits() {
+        assert_eq!(["", "a%2Fb%00"].map(|v| has_invalid_url_encoding(v.as_bytes())), [false; 2]);
+        assert_eq!(
+            ["%", "%41%4", "%u0041"].map(|v| has_invalid_url_encoding(v.as_bytes())),
+            [true; 3]
+        );
+    }
+
+    #[test]
+    fn utf8_is_judged_as_by_the_library() {
+        assert!(!has_invalid_utf8("a\0é€😀".as_bytes()));
+        assert!(!has_invalid_utf8(b"\xf4\x90\x80\x80a"));
+        let invalid: [&[u8]; 5] = [
+            b"\xc0\xaf",
+            b"\xed\xa0\x80",
+            b"\xe2\x82",
+            b"\xf5\x80\x80\x80",
+            b"\xf4\x90\x80\x80\x80",
+        ];
+        assert_eq!(invalid.map(has_invalid_utf8), [true; 5]);
+    }
+
+    #[test]
+    fn byte_ranges_are_inclusive() {
+        let ranges = ByteRanges::parse("9, 32-34,255").unwrap();
+        let allowed: Vec<u8> = (0..=255).filter(|&byte| ranges.allows(byte)).collect();
+        assert_eq!(allowed, [9, 32, 33, 34, 255]);
+        assert!(!ranges.is_violated_by(&allowed.repeat(20)));
+        assert!(ranges.is_violated_by(&[allowed.repeat(20), vec![35]].concat()));
+    }
+
+    #[test]
+    fn a_bad_range_is_named() {
+        let error = |list| ByteRanges::parse(list).unwrap_err();
+        assert_eq!(error("1-256"), "`256` is not a byte value from 0 to 255");
+        assert_eq!(error("1,x"), "`x` is not a byte value from 0 to 255");
+        assert_eq!(error("9-1"), "the byte range 9-1 ends before it starts");
+    }
+}

@@ -92,3 +92,85 @@ impl fmt::Debug for GeoDatabase {
         formatter.debug_tuple("GeoDatabase").field(&self.0.metadata.database_type).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(text: &str) -> Vec<u8> {
+        [&[0x40 | text.len() as u8], text.as_bytes()].concat()
+    }
+
+    fn double(value: f64) -> Vec<u8> {
+        [&[0x68][..], &value.to_be_bytes()].concat()
+    }
+
+    fn map(entries: &[(&str, Vec<u8>)]) -> Vec<u8> {
+        let body = entries.iter().flat_map(|(key, value)| [text(key), value.clone()].concat());
+        [0xe0 | entries.len() as u8].into_iter().chain(body).collect()
+    }
+
+    /// An IPv4 database of one node, in which 0.0.0.0/1 has `record`.
+    fn database(record: &[u8]) -> GeoDatabase {
+        let metadata = map(&[
+            ("binary_format_major_version", vec![0xa1, 2]),
+            ("binary_format_minor_version", vec![0xa0]),
+            ("build_epoch", vec![0x01, 0x02, 1]),
+            ("database_type", text("Test")),
+            ("description", map(&[])),
+            ("ip_version", vec![0xa1, 4]),
+            ("languages", vec![0x00, 0x04]),
+            ("node_count", vec![0xc1, 1]),
+            ("record_size", vec![0xa1, 24]),
+        ]);
+        let tree = [0, 0, 17, 0, 0, 1];
+        let bytes = [&tree[..], &[0; 16], record, b"\xab\xcd\xefMaxMind.com", &metadata].concat();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        GeoDatabase::open(file.path()).unwrap()
+    }
+
+    fn found(database: &GeoDatabase, address: &str) -> Option<String> {
+        let mut out = Pairs::default();
+        database.lookup(address.as_bytes(), &mut out).then(|| {
+            let show = |(key, value): (&[u8], &[u8])| {
+                format!("{}={};", key.escape_ascii(), value.escape_ascii())
+            };
+            out.iter().map(show).collect()
+        })
+    }
+
+    #[test]
+    fn a_record_fills_geo() {
+        let names = |name| ("names", map(&[("de", text("anders")), ("en", text(name))]));
+        let database = database(&map(&[
+            ("city", map(&[("geoname_id", vec![0xc1, 7]), names("Vienna")])),
+            ("continent", map(&[("code", text("EU")), names("Europe")])),
+            ("country", map(&[("iso_code", text("AT")), names("Austria")])),
+            ("location", map(&[("latitude", double(48.2)), ("longitude", double(-16.0))])),
+            ("postal", map(&[("code", text("1010"))])),
+            ("subdivisions", [vec![0x01, 0x04], map(&[names("Wien")])].concat()),
+        ]));
+        assert_eq!(
+            found(&database, "10.0.0.1").unwrap(),
+            "COUNTRY_CODE=AT;COUNTRY_NAME=Austria;COUNTRY_CONTINENT=Europe;CITY=Vienna;\
+             POSTAL_CODE=1010;LATITUDE=48.200000;LONGITUDE=-16.000000;"
+        );
+        for unknown in ["192.0.2.1", "2001:db8::1", "localhost", ""] {
+            assert_eq!(found(&database, unknown), None, "{unknown}");
+        }
+    }
+
+    #[test]
+    fn missing_fields_are_left_out() {
+        let database = database(&map(&[("country", map(&[("iso_code", text("AT"))]))]));
+        assert_eq!(found(&database, "10.0.0.1").unwrap(), "COUNTRY_CODE=AT;");
+    }
+
+    #[test]
+    fn a_file_of_another_kind_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "not a database").unwrap();
+        assert!(GeoDatabase::open(file.path()).unwrap_err().contains("as a MaxMind database"));
+    }
+}

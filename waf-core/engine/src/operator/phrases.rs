@@ -81,3 +81,72 @@ fn decode(parameter: &[u8]) -> Option<Vec<u8>> {
     }
     (!text.is_empty()).then_some(decoded)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn phrases(parameter: &str) -> Phrases {
+        Phrases::new(split_inline(parameter.as_bytes())).unwrap()
+    }
+
+    fn faulty() -> Deviations {
+        Deviations::from_iter([Deviation::PhraseAfterPartialPhrase])
+    }
+
+    #[test]
+    fn a_phrase_after_a_partial_one_is_found_unless_that_is_undone() {
+        let phrases = phrases("abcx bd ce");
+        assert_eq!(phrases.find(b"abce", Deviations::NONE).unwrap(), b"ce");
+        assert_eq!(phrases.find(b"abce", faulty()), None);
+        assert_eq!(phrases.find(b"ABD", faulty()).unwrap(), b"bd");
+    }
+
+    #[test]
+    fn the_library_captures_the_start_of_an_enclosing_phrase() {
+        let phrases = phrases("Abcd bc");
+        assert_eq!(phrases.find(b"abc", Deviations::NONE).unwrap(), b"bc");
+        assert_eq!(phrases.find(b"abc", faulty()).unwrap(), b"Abc");
+    }
+
+    #[test]
+    fn an_empty_phrase_matches_nothing() {
+        assert_eq!(Phrases::new(vec![vec![]]).unwrap().find(b"a", Deviations::NONE), None);
+    }
+
+    #[test]
+    fn the_inline_syntax_is_decoded_or_else_literal() {
+        let split = |parameter: &str| split_inline(parameter.as_bytes()).join(&b',');
+        assert_eq!(split(" a\tb  c"), b"a,b,c");
+        assert_eq!(split(r#""a|4142|c \;\\""#), br"aABc,;\");
+        assert_eq!(split("a|20|b"), b"a,b");
+        assert_eq!(split("a|41 42|"), b"a|41,42|");
+        assert_eq!(split(r"|41| c:\windows"), br"|41|,c:\windows");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 1000,
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn the_longest_phrase_that_ends_first_is_found(
+            list in "([abcA]{1,4} ){1,6}",
+            value in "[abcB]{0,12}",
+        ) {
+            let lowered = value.to_lowercase();
+            let expected = (0..=value.len()).find_map(|end| {
+                let ends_here = |phrase: &&str| lowered[..end].ends_with(&phrase.to_lowercase());
+                list.split_whitespace().filter(ends_here).rev().max_by_key(|phrase| phrase.len())
+            });
+            let phrases = phrases(&list);
+            let found = phrases.find(value.as_bytes(), Deviations::NONE);
+            prop_assert_eq!(found, expected.map(str::as_bytes));
+        }
+    }
+}

@@ -52,3 +52,32 @@ fn dotted_quad(value: &[u8]) -> Option<[i32; 4]> {
     let (d, _) = leading_integer(rest.strip_prefix(b".")?)?;
     Some([a, b, c, d].map(|number| number as i32))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(zone: &str, key: Option<&str>, value: &str) -> Option<String> {
+        Blocklist::new(zone.as_bytes(), key.map(str::as_bytes)).query_name(value.as_bytes())
+    }
+
+    #[test]
+    fn an_address_is_reversed_and_a_name_is_not() {
+        assert_eq!(name("bl.test", None, "192.0.2.1").unwrap(), "1.2.0.192.bl.test");
+        assert_eq!(name("bl.test", None, " 192.0.02.1:80").unwrap(), "1.2.0.192.bl.test");
+        assert_eq!(name("bl.test", None, "spam.example").unwrap(), "spam.example.bl.test");
+    }
+
+    #[test]
+    fn only_the_list_that_wants_the_key_gets_it() {
+        let zone = "dnsbl.httpbl.org";
+        assert_eq!(name(zone, Some("k"), "192.0.2.1").unwrap(), "k.1.2.0.192.dnsbl.httpbl.org");
+        assert_eq!(name(zone, None, "192.0.2.1"), None);
+        assert_eq!(name("bl.test", Some("k"), "192.0.2.1").unwrap(), "1.2.0.192.bl.test");
+    }
+
+    #[test]
+    fn a_value_cannot_cut_the_zone_off() {
+        assert_eq!(name("bl.test", None, "other.example\0"), None);
+    }
+}

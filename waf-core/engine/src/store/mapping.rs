@@ -249,3 +249,60 @@ fn random_secret() -> io::Result<[u8; 32]> {
 fn check(status: c_int) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(status)) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DIGEST: Digest = [7; 16];
+
+    /// The record that [`fill`] wrote, or `None` if the lock could not be had.
+    fn contents(mapping: &Mapping) -> Option<Vec<u8>> {
+        let mut contents = None;
+        mapping.with_shard(DIGEST, |shard| contents = Some(shard.touch(DIGEST, 0, 1).to_vec()));
+        contents
+    }
+
+    fn fill(mapping: &Mapping) {
+        mapping.with_shard(DIGEST, |shard| shard.put(DIGEST, b"record", 0, 1));
+    }
+
+    /// Forks a child that stops while it holds the lock, runs `meanwhile`, and kills the child.
+    fn with_stopped_holder(mapping: &Mapping, meanwhile: impl FnOnce()) {
+        // SAFETY: the child only takes the lock, raises a signal and exits.
+        unsafe {
+            let child = libc::fork();
+            assert!(child >= 0);
+            if child == 0 {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                mapping.with_shard(DIGEST, |_| _ = libc::raise(libc::SIGSTOP));
+                libc::_exit(1);
+            }
+            let mut status = 0;
+            libc::waitpid(child, &mut status, libc::WUNTRACED);
+            assert!(libc::WIFSTOPPED(status));
+            meanwhile();
+            libc::kill(child, libc::SIGKILL);
+            libc::waitpid(child, &mut status, 0);
+        }
+    }
+
+    #[test]
+    fn a_holder_that_is_stopped_or_killed_hangs_nobody() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, copy) = (directory.path().join("store"), directory.path().join("copy"));
+        let mapping = Mapping::open(&path).unwrap();
+        fill(&mapping);
+        with_stopped_holder(&mapping, || {
+            // A reload must leave the lock with its holder.
+            assert_eq!(contents(&Mapping::open(&path).unwrap()), None);
+            std::fs::copy(&path, &copy).unwrap();
+        });
+        // The copy is what a power failure leaves: locked, by a process that no kernel knows.
+        for survivor in [mapping, Mapping::open(&copy).unwrap()] {
+            assert_eq!(contents(&survivor).unwrap(), b"");
+            fill(&survivor);
+            assert_eq!(contents(&survivor).unwrap(), b"record");
+        }
+    }
+}

@@ -105,3 +105,57 @@ impl Shard {
         start..start + usize::from(self.lengths[slot])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn empty() -> Shard {
+        Shard {
+            count: 0,
+            lengths: [0; SLOTS],
+            digests: [[0; 16]; SLOTS],
+            used: [0; SLOTS],
+            expires: [0; SLOTS],
+            bytes: [0; BYTES],
+        }
+    }
+
+    #[test]
+    fn use_keeps_a_record_from_expiring() {
+        let mut shard = empty();
+        shard.put([1; 16], b"a", 0, 10);
+        assert_eq!(shard.touch([1; 16], 9, 19), b"a");
+        assert_eq!(shard.touch([1; 16], 18, 18), b"a");
+        assert_eq!(shard.touch([1; 16], 19, 29), b"");
+    }
+
+    #[test]
+    fn expired_records_go_first_and_then_the_least_recently_used() {
+        let mut shard = empty();
+        for id in 0..SLOTS as u8 {
+            shard.put([id; 16], &[id], id.into(), if id == 50 { 200 } else { 1000 });
+        }
+        shard.touch([0; 16], 300, 1000);
+        let gone = |shard: &Shard| -> Vec<u8> {
+            (0..SLOTS as u8).filter(|&id| shard.find([id; 16]).is_none()).collect()
+        };
+        shard.put([200; 16], b"new", 301, 1000);
+        assert_eq!(gone(&shard), [50]);
+        shard.put([201; 16], b"new", 302, 1000);
+        assert_eq!(gone(&shard), [1, 50]);
+        assert_eq!(shard.touch([51; 16], 303, 1000), [51]);
+    }
+
+    #[test]
+    fn a_record_that_grows_makes_room_for_itself() {
+        let mut shard = empty();
+        shard.put([1; 16], b"small", 1, 100);
+        shard.put([2; 16], &[2; LONGEST_RECORD], 2, 100);
+        shard.put([3; 16], b"kept", 3, 100);
+        shard.put([1; 16], &[1; LONGEST_RECORD], 4, 100);
+        assert_eq!(shard.touch([1; 16], 5, 100), [1; LONGEST_RECORD]);
+        assert_eq!(shard.touch([2; 16], 5, 100), b"");
+        assert_eq!(shard.touch([3; 16], 5, 100), b"kept");
+    }
+}

@@ -7,9 +7,12 @@ fn find_marker(bytes: &[u8], [first, second]: [u8; 2]) -> Option<usize> {
     find_pair(bytes, |a, b| (a == first) & (b == second))
 }
 
-/// Whether `/*`, `<!--`, `--` or `#` may start here.
-fn may_open(a: u8, b: u8) -> bool {
-    (a == b'/') & (b == b'*') | (a == b'<') & (b == b'!') | (a == b'-') & (b == b'-') | (a == b'#')
+/// The offset of the first place where a comment of any kind may open or close.
+fn find_any_marker(bytes: &[u8]) -> Option<usize> {
+    find_pair(bytes, |a, b| {
+        let is = |[first, second]: [u8; 2]| (a == first) & (b == second);
+        is(*b"/*") | is(*b"<!") | is(*b"--") | (a == b'#') | is(*b"*/")
+    })
 }
 
 /// What follows the first `*/` or `-->`.
@@ -26,8 +29,7 @@ fn after_closer(mut rest: &[u8]) -> Option<&[u8]> {
 /// Either closer ends either kind of comment, and `--` or `#` ends the value. The byte after a
 /// comment is kept unexamined; at the end of the value that is C's terminating NUL.
 pub(super) fn remove(input: &[u8], out: &mut Vec<u8>) -> bool {
-    let find = |rest: &[u8]| find_pair(rest, may_open);
-    rewrite(input, out, find, |rest| match rest {
+    rewrite(input, out, find_any_marker, |rest| match rest {
         [b'/', b'*', body @ ..] | [b'<', b'!', b'-', b'-', body @ ..] => {
             Some(match after_closer(body) {
                 None => (rest.len(), Some(b' ')),
@@ -41,8 +43,7 @@ pub(super) fn remove(input: &[u8], out: &mut Vec<u8>) -> bool {
 }
 
 pub(super) fn remove_markers(input: &[u8], out: &mut Vec<u8>) -> bool {
-    let find = |rest: &[u8]| find_pair(rest, |a, b| may_open(a, b) | (a == b'*') & (b == b'/'));
-    rewrite(input, out, find, |rest| match rest {
+    rewrite(input, out, find_any_marker, |rest| match rest {
         [b'<', b'!', b'-', b'-', ..] => Some((4, [])),
         [b'-', b'-', b'>', ..] => Some((3, [])),
         [b'/', b'*', ..] | [b'*', b'/', ..] | [b'-', b'-', ..] => Some((2, [])),

@@ -134,10 +134,116 @@ pub fn library_reports_change(transformation: Transformation, input: &[u8], outp
         T::Length | T::Md5 | T::Sha1 => true,
         T::ParityEven7bit | T::ParityOdd7bit | T::ParityZero7bit => !input.is_empty(),
         T::CmdLine | T::CompressWhitespace => input.len() != output.len(),
+        // It compares a signed `char` with the unsigned result of `tolower`.
+        T::Lowercase | T::Uppercase => {
+            input != output || input.iter().any(|byte| (0x80..0xff).contains(byte))
+        }
         T::CssDecode => backslash::library_notices_css(input),
         T::NormalizePath => path::library_notices(input, b'/'),
         T::NormalizePathWin => path::library_notices(input, b'\\'),
         T::Utf8ToUnicode => unicode::has_sequence(input),
         _ => input != output,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+    use strum::IntoEnumIterator;
+    use weir_seclang::Transformation as T;
+
+    use super::*;
+
+    fn result(transformer: &Transformer, transformation: T, input: &[u8]) -> Vec<u8> {
+        let mut out = b"left over".to_vec();
+        if transformer.apply(transformation, input, &mut out) { out } else { input.to_vec() }
+    }
+
+    /// Each case is as libmodsecurity 3.0.14 answers it.
+    #[test]
+    fn the_librarys_oddities_are_kept() {
+        let cases: &[(T, &[u8], &[u8], bool)] = &[
+            (T::Base64Decode, b"QUJDQQ", b"ABC", true),
+            (T::Base64Decode, b"QUJD\0!", b"ABC", true),
+            (T::Base64Decode, b"QUJD QUJD", b"", true),
+            (T::Base64DecodeExt, b"QUJD9", b"", true),
+            (T::CmdLine, b"A,b", b"a b", false),
+            (T::CompressWhitespace, b"a\tb", b"a b", false),
+            (T::CssDecode, b"\\s\0x", b"s\0x", false),
+            (T::HtmlEntityDecode, b"&#99999999999999999999;", b"\xff", true),
+            (T::Length, b"1", b"1", true),
+            (T::Lowercase, b"\xe9", b"\xe9", true),
+            (T::NormalizePathWin, br"a\\b\\\c", br"a/b\c", true),
+            (T::NormalizePath, b"/a/b../c", b"/a/c", true),
+            (T::NormalizePath, b"/a/b/..", b"/a", false),
+            (T::ParityZero7bit, b"a", b"a", true),
+            (T::RemoveComments, b"a/**/", b"a\0", true),
+            (T::SqlHexDecode, b"0x410042", b"A\0B", true),
+            (T::Utf8ToUnicode, b"a\0b\xc3c\0", b"abc\0", false),
+            (T::Utf8ToUnicode, b"\xc0\xaf", b"%u002f\xc0", true),
+        ];
+        for &(t, input, output, reported) in cases {
+            let case = format!("{t} of {}", input.escape_ascii());
+            assert_eq!(result(&Transformer::default(), t, input), output, "{case}");
+            assert_eq!(library_reports_change(t, input, output), reported, "{case}");
+        }
+    }
+
+    #[test]
+    fn an_entity_is_known_by_its_start_unless_that_is_undone() {
+        let undone = Deviations::from_iter([Deviation::EntityPrefix]);
+        let old = Transformer { undone, ..Transformer::default() };
+        let input = b"&ltscript;&gt;";
+        assert_eq!(result(&Transformer::default(), T::HtmlEntityDecode, input), b"<>");
+        assert_eq!(result(&old, T::HtmlEntityDecode, input), b"&ltscript;>");
+    }
+
+    #[test]
+    fn the_chosen_page_of_the_unicode_map_applies() {
+        let file =
+            b"1250 (Central)\n0131:41\n\n20127 (US-ASCII)\r\n0131:69 02b9:27\n\n28591\n0132:42";
+        let decode = |page| {
+            let unicode_map = Some(UnicodeMap::parse(file, page).unwrap());
+            let transformer = Transformer { unicode_map, ..Transformer::default() };
+            result(&transformer, T::UrlDecodeUni, b"%u0131%u02B9%u0132%u3002%uff1c")
+        };
+        assert_eq!(decode(20127), b"i'2.<");
+        assert_eq!(decode(437), b"1\xb92.<");
+        assert_eq!(decode(0), b"1\xb92\x02<");
+        assert!(UnicodeMap::parse(b"", 20127).unwrap_err().contains("empty"));
+    }
+
+    #[rustfmt::skip]
+    const PIECES: &[&[u8]] = &[
+        b"%41", b"%u0041", b"+", b"\\", b"&lt", b"&#1", b"/", b".", b"/*", b"*/", b"<!--", b"--",
+        b"#", b"0x41", b"0X41", b" ", b"\t", b"\0", b"\xc3\xa9", b"\xa0", b"A", b"a", b"1", b"(",
+    ];
+
+    fn values() -> impl Strategy<Value = Vec<u8>> {
+        let piece =
+            prop_oneof![select(PIECES).prop_map(Vec::from), any::<u8>().prop_map(|b| vec![b])];
+        prop::collection::vec(piece, 0..6).prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 10_000,
+            rng_seed: RngSeed::Fixed(1),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_change_is_real_and_has_a_trigger(value in values()) {
+            let mut out = Vec::new();
+            for t in T::iter() {
+                if Transformer::default().apply(t, &value, &mut out) {
+                    prop_assert_ne!(&out, &value, "{}", t);
+                    let mask = ByteMask::of(&value);
+                    prop_assert!(trigger(t).is_none_or(|kinds| kinds.intersects(mask)), "{t}");
+                }
+            }
+        }
     }
 }

@@ -24,7 +24,8 @@ pub(super) fn library_notices(input: &[u8], separator: u8) -> bool {
 
 /// Writes the normal form, and says whether libmodsecurity notices an edit.
 ///
-/// As there, a segment is judged by its end alone, so `a..` climbs like `..`.
+/// As there, a segment is judged by its end alone, so `a..` climbs like `..`, and a run of
+/// separators leaves its last, of which only the first one or two have been turned into `/`.
 fn resolve(input: &[u8], out: &mut Vec<u8>, separator: u8) -> bool {
     let is_separator = |byte: &u8| *byte == b'/' || *byte == separator;
     let relative = !input.first().is_some_and(is_separator);
@@ -39,6 +40,7 @@ fn resolve(input: &[u8], out: &mut Vec<u8>, separator: u8) -> bool {
         let is_last = separators.is_empty();
         noticed |= !matches!(separators, [] | [b'/']);
 
+        let mut converted = 2;
         out.extend_from_slice(segment);
         match out[..] {
             _ if segment.is_empty() => {}
@@ -46,18 +48,22 @@ fn resolve(input: &[u8], out: &mut Vec<u8>, separator: u8) -> bool {
             [.., b'.', b'.'] => {
                 let parent = memrchr(b'/', &out[..out.len().saturating_sub(3)]).unwrap_or(0);
                 at_top |= parent == 0;
-                out.truncate(parent);
+                out.truncate(parent.max(usize::from(is_last && !relative)));
+                converted = 1;
                 noticed |= !is_last;
             }
             [b'.'] | [.., b'/', b'.'] => {
                 out.truncate(out.len().saturating_sub(if is_last { 1 } else { 2 }));
+                converted = 1;
                 noticed = true;
             }
             [_] | [.., b'.'] => {}
             _ => at_top = false,
         }
-        if !(is_last || relative && out.is_empty()) {
-            out.push(b'/');
+        if let Some(&last) = separators.last()
+            && !(relative && out.is_empty())
+        {
+            out.push(if separators.len() > converted { last } else { b'/' });
         }
     }
     if !input.last().is_some_and(is_separator) {

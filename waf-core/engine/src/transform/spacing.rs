@@ -17,9 +17,9 @@ pub(super) fn remove(input: &[u8], out: &mut Vec<u8>, unwanted: impl Fn(u8) -> b
     let Some(first) = find_pair(input, |byte, _| unwanted(byte)) else { return false };
     // In prose every sixth byte goes, too often for a search or a branch to pay.
     out.extend_from_slice(input);
-    let mut kept = first;
+    let (bytes, mut kept) = (out.as_mut_slice(), first);
     for &byte in &input[first..] {
-        out[kept] = byte;
+        bytes[kept] = byte;
         kept += usize::from(!unwanted(byte));
     }
     out.truncate(kept);
