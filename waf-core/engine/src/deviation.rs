@@ -45,6 +45,9 @@ pub enum Deviation {
     /// An unclosed quote in `Content-Disposition` sets `MULTIPART_INVALID_QUOTING`.
     /// libmodsecurity reads past the end of the header.
     UnclosedQuote,
+    /// A bad `%` escape in an argument's name sets `URLENCODED_ERROR`, as in 3.0.9. In 3.0.14,
+    /// decoding the value clears the error.
+    BadEscapeInName,
 }
 
 /// A set of deviations.

@@ -2,7 +2,7 @@
 
 use weir_seclang::{BodyProcessor, Variable};
 
-use super::form;
+use super::form::Form;
 use super::json::Json;
 use super::limits::{self, Overspent, fitting};
 use super::multipart::{self, Multipart};
@@ -18,11 +18,11 @@ pub struct Content {
     action: Option<LimitAction>,
     /// Whether limits work as in libmodsecurity, with [`Deviation::BodyLimit`] undone.
     stock_limits: bool,
-    separator: u8,
     /// Whether a rule reads the text of the body.
     text_wanted: bool,
     content_type: Vec<u8>,
     text: Vec<u8>,
+    form: Form,
     json: Json,
     xml: Xml,
     multipart: Multipart,
@@ -52,11 +52,11 @@ impl Content {
             no_files_limit: settings.request_body_no_files_limit.unwrap_or(default_no_files_limit),
             action: settings.request_body.action,
             stock_limits,
-            separator: settings.argument_separator,
             text_wanted: variables.wants(Variable::RequestBody)
                 || variables.wants(Variable::FullRequest),
             content_type: Vec::new(),
             text: Vec::new(),
+            form: Form::new(settings),
             json: Json::new(settings),
             xml: Xml::new(settings, xpaths),
             multipart: Multipart::new(settings),
@@ -209,9 +209,13 @@ impl Content {
         let Progress { length, over_limit, over_no_files_limit, processor, .. } = self.progress;
         // With an action, the start of a body over the limit is parsed like any other start.
         let oversized = over_no_files_limit && (self.stock_limits || self.action.is_none());
-        variables.set_flag(Variable::InboundDataError, over_limit || over_no_files_limit);
         let unparsed = oversized && processor != Some(BodyProcessor::Multipart);
         let outcome = if unparsed { Outcome::Unflagged } else { self.parse(variables) };
+
+        // A multipart error takes the place of the complaint about size.
+        let too_long = over_no_files_limit && !matches!(outcome, Outcome::Failed(_));
+        let cut = over_limit || self.progress.truncated;
+        variables.set_flag(Variable::InboundDataError, cut || too_long);
 
         let mut refusal = self.take_refusal();
         match outcome {
@@ -245,7 +249,7 @@ impl Content {
         let Some(processor) = self.progress.processor else { return Outcome::Parsed };
         match processor {
             BodyProcessor::UrlEncoded => {
-                form::parse(&self.text, self.separator, Variable::ArgsPost, variables);
+                self.form.parse(&self.text, Variable::ArgsPost, variables);
                 Outcome::Unflagged
             }
             BodyProcessor::Json if self.text.is_empty() => Outcome::Parsed,
@@ -274,13 +278,15 @@ impl Content {
     /// Accounts for an origin that ignores `Content-Encoding` and parses the bytes as `sent`.
     /// The form parsers skip noise, so an attack can be hidden in a stream that decompresses to
     /// something else. Returns whether all that such an origin would find is inspected.
-    pub fn read_compressed(&self, sent: &[u8], whole: bool, variables: &mut Variables) -> bool {
+    pub fn read_compressed(&mut self, sent: &[u8], whole: bool, variables: &mut Variables) -> bool {
         match self.progress.processor {
             Some(BodyProcessor::UrlEncoded) => {
-                form::parse_compressed(sent, self.separator, variables);
+                self.form.parse_compressed(sent, variables);
                 whole
             }
-            Some(BodyProcessor::Multipart) => whole && !self.multipart.may_start_a_part(sent),
+            Some(BodyProcessor::Multipart) => {
+                whole && self.multipart.read_compressed(&self.content_type, sent, variables)
+            }
             _ => true,
         }
     }

@@ -1,52 +1,72 @@
 //! Query strings and `application/x-www-form-urlencoded` bodies.
 
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr_iter, memchr2};
 use weir_seclang::Variable;
 
 use super::text::{cut, pieces};
 use super::variables::Variables;
+use crate::c_string::until_nul;
+use crate::{Deviation, Settings};
 
-/// Adds the arguments in `form` to `ARGS` and to `collection`.
-pub fn parse(form: &[u8], separator: u8, collection: Variable, variables: &mut Variables) {
-    add(pieces(form, separator), collection, variables);
+/// How a rule set has forms read.
+#[derive(Clone, Copy)]
+pub struct Form {
+    separator: u8,
+    checks_names: bool,
 }
 
-/// Adds those arguments of a compressed form that an origin would find if it did not decompress.
-///
-/// A stream can be crafted to read `&q=attack&` as it stands and to decompress to something
-/// harmless. By chance, a printable name between a separator and `=` turns up about once in
-/// 100 kB, so the noise of an honest stream is left out.
-pub fn parse_compressed(sent: &[u8], separator: u8, variables: &mut Variables) {
-    let legible = pieces(sent, separator).filter(|argument| {
-        let name = memchr(b'=', argument).map_or(&[][..], |at| &argument[..at]);
-        // PHP ends a name at a NUL.
-        let name = cut(name, 0).0;
-        !name.is_empty() && name.iter().all(|byte| (b' '..=b'~').contains(byte))
-    });
-    add(legible, Variable::ArgsPost, variables);
-}
+impl Form {
+    pub fn new(settings: &Settings) -> Self {
+        let checks_names = !settings.undone.contains(Deviation::BadEscapeInName);
+        Self { separator: settings.argument_separator, checks_names }
+    }
 
-fn add<'a>(arguments: impl Iterator<Item = &'a [u8]>, to: Variable, variables: &mut Variables) {
-    let mut valid = true;
-    for argument in arguments {
-        let (name, value) = cut(argument, b'=');
-        // A bad escape in a name does not count for `URLENCODED_ERROR`; one in a dropped value does.
-        let added = variables.push_argument(
-            Some(to),
-            |out| _ = decode(name, out),
-            |out| valid &= decode(value, out),
-        );
-        if added.is_err() {
-            valid &= memchr::memchr_iter(b'%', value).all(|at| escape(&value[at..]).is_some());
+    /// Adds the arguments in `text` to `ARGS` and to `collection`.
+    pub fn parse(self, text: &[u8], collection: Variable, variables: &mut Variables) {
+        self.add(pieces(text, self.separator), collection, variables);
+    }
+
+    /// Adds the arguments that an origin would find in a compressed form if it did not decompress.
+    ///
+    /// A stream can be crafted to read `&q=attack&` as it stands and to decompress to something
+    /// harmless. By chance, a printable name between a separator and `=` turns up about once in
+    /// 100 kB, so the noise of an honest stream is left out.
+    pub fn parse_compressed(self, sent: &[u8], variables: &mut Variables) {
+        let legible = pieces(sent, self.separator).filter(|argument| {
+            // PHP ends a name at a NUL.
+            let name = until_nul(&argument[..memchr(b'=', argument).unwrap_or(0)]);
+            !name.is_empty() && name.iter().all(|byte| (b' '..=b'~').contains(byte))
+        });
+        self.add(legible, Variable::ArgsPost, variables);
+    }
+
+    fn add<'a>(self, arguments: impl Iterator<Item = &'a [u8]>, to: Variable, out: &mut Variables) {
+        let (mut valid_names, mut valid_values) = (true, true);
+        for argument in arguments {
+            let (name, value) = cut(argument, b'=');
+            let added = out.push_argument(
+                Some(to),
+                |out| valid_names &= decode(name, out),
+                |out| valid_values &= decode(value, out),
+            );
+            if added.is_err() {
+                valid_names &= is_valid(name);
+                valid_values &= is_valid(value);
+            }
         }
+        if !valid_values || (!valid_names && self.checks_names) {
+            out.set_flag(Variable::UrlencodedError, true);
+        }
+        out.set_arguments_size();
     }
-    if !valid {
-        variables.set_flag(Variable::UrlencodedError, true);
-    }
-    variables.set_arguments_size();
 }
 
-/// Appends `text` with `%XX` and `+` decoded, and tells whether every `%` began an escape.
+/// Whether every `%` begins an escape.
+fn is_valid(text: &[u8]) -> bool {
+    memchr_iter(b'%', text).all(|at| escape(&text[at..]).is_some())
+}
+
+/// Appends `text` with `%XX` and `+` decoded, and tells whether it [`is_valid`].
 fn decode(text: &[u8], out: &mut Vec<u8>) -> bool {
     decode_at(text, out, |rest| memchr2(b'%', b'+', rest))
 }

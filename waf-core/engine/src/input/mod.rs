@@ -15,6 +15,8 @@ mod request_body;
 mod request_head;
 mod response;
 mod stage;
+#[cfg(test)]
+mod tests;
 mod text;
 mod unique_id;
 mod variables;

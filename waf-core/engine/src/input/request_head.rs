@@ -3,14 +3,16 @@
 use std::io::Write;
 use std::net::IpAddr;
 
-use base64::Engine;
 use memchr::{memchr, memrchr2};
-use weir_seclang::{BodyProcessor, Variable};
+use weir_seclang::{BodyProcessor, Transformation, Variable};
 
+use super::form::{self, Form};
 use super::request_body::RequestBody;
-use super::text::{cut, is_space, pieces, push_number, span, starts_with_ignore_case, trim_end};
+use super::text::{cut, pieces, push_number, starts_with_ignore_case};
+use super::unique_id;
 use super::variables::Variables;
-use super::{form, unique_id};
+use crate::c_string::{trim_end, trim_start};
+use crate::transform::Transformer;
 use crate::{Deviation, Request, Settings};
 
 /// Fills the variables of the head, and tells `body` what the headers say of it.
@@ -83,7 +85,7 @@ fn read_target(uri: &[u8], settings: &Settings, variables: &mut Variables, decod
     decoded.clear();
 
     variables.set(Variable::QueryString, query);
-    form::parse(query, settings.argument_separator, Variable::ArgsGet, variables);
+    Form::new(settings).parse(query, Variable::ArgsGet, variables);
 }
 
 /// What follows the host in a target such as `http://host/path`.
@@ -129,9 +131,9 @@ fn read_cookies(header: &[u8], variables: &mut Variables) {
     if !variables.wants(Variable::RequestCookies) {
         return;
     }
-    let header = trim_end(header.strip_suffix(b";").unwrap_or(header), is_space);
+    let header = trim_end(header.strip_suffix(b";").unwrap_or(header));
     for cookie in pieces(header, b';') {
-        let (name, value) = cut(span(cookie, is_space).1, b'=');
+        let (name, value) = cut(trim_start(cookie), b'=');
         if !name.is_empty() {
             variables.push(Variable::RequestCookies, name, value);
         }
@@ -142,8 +144,9 @@ fn read_user(authorization: &[u8], variables: &mut Variables, credentials: &mut 
     if let Some(encoded) = authorization.strip_prefix(b"Basic ")
         && variables.wants(Variable::RemoteUser)
     {
-        _ = base64::prelude::BASE64_STANDARD.decode_vec(encoded, credentials);
-        if let Some(colon) = memchr(b':', credentials) {
+        if Transformer::default().apply(Transformation::Base64Decode, encoded, credentials)
+            && let Some(colon) = memchr(b':', credentials)
+        {
             variables.set(Variable::RemoteUser, &credentials[..colon]);
         }
         credentials.clear();

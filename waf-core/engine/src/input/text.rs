@@ -2,11 +2,6 @@
 
 use memchr::{memchr, memchr_iter};
 
-/// C's `isspace`, which unlike [`u8::is_ascii_whitespace`] takes in the vertical tab.
-pub fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t'..=b'\r')
-}
-
 /// A space or a tab.
 pub fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t')
@@ -15,11 +10,6 @@ pub fn is_blank(byte: u8) -> bool {
 /// The longest start of `text` whose bytes all pass `test`, and the rest.
 pub fn span(text: &[u8], test: impl Fn(u8) -> bool) -> (&[u8], &[u8]) {
     text.split_at(text.iter().position(|&byte| !test(byte)).unwrap_or(text.len()))
-}
-
-/// `text` without the bytes at its end that pass `test`.
-pub fn trim_end(text: &[u8], test: impl Fn(u8) -> bool) -> &[u8] {
-    &text[..text.iter().rposition(|&byte| !test(byte)).map_or(0, |last| last + 1)]
 }
 
 /// What precedes and what follows the first `delimiter`; without one, all of `text` and nothing.

@@ -2,7 +2,7 @@
 
 use memchr::memchr;
 
-use crate::input::text::is_space;
+use crate::c_string::is_space;
 
 /// What is wrong with a token.
 pub type Fault = &'static str;

@@ -3,7 +3,8 @@
 use memchr::{memchr, memmem, memrchr};
 
 use super::flags::Flags;
-use crate::input::text::{cut, is_space, starts_with_ignore_case};
+use crate::c_string::{is_space, until_nul};
+use crate::input::text::{cut, starts_with_ignore_case};
 
 const MEDIA_TYPE: &[u8] = b"multipart/form-data";
 const PARAMETER: &[u8] = b"boundary";
@@ -22,7 +23,7 @@ pub fn find<'a>(header: &'a [u8], flags: &mut Flags) -> Result<&'a [u8], &'stati
     if !starts_with_ignore_case(header, MEDIA_TYPE) {
         return Err("Invalid MIME type.");
     }
-    let parameters = cut(&header[MEDIA_TYPE.len()..], 0).0;
+    let parameters = until_nul(&header[MEDIA_TYPE.len()..]);
     let mentions = mentions(parameters);
     if mentions > 1 {
         return Err("Multiple boundary parameters in C-T.");

@@ -5,8 +5,9 @@ use weir_seclang::Variable;
 
 use super::disposition::Disposition;
 use super::{LINE, Report, without_line_end};
+use crate::c_string::is_space;
 use crate::input::limits::{self, Overspent};
-use crate::input::text::{is_blank, is_space, span, trim_end};
+use crate::input::text::{is_blank, span};
 use crate::input::variables::Variables;
 use crate::{Deviation, Deviations, Pairs};
 
@@ -164,8 +165,6 @@ impl Headers {
 
 /// `text` without the CRs and LFs at its end, unless that leaves nothing.
 fn chomp(text: &[u8]) -> &[u8] {
-    match trim_end(text, |byte| matches!(byte, b'\r' | b'\n')) {
-        [] => text,
-        chomped => chomped,
-    }
+    let last = text.iter().rposition(|byte| !matches!(byte, b'\r' | b'\n'));
+    last.map_or(text, |last| &text[..=last])
 }

@@ -8,6 +8,8 @@ mod disposition;
 mod flags;
 mod headers;
 
+use std::collections::HashSet;
+
 use memchr::memmem::{self, Finder};
 use memchr::{memchr, memrchr};
 use weir_seclang::Variable;
@@ -15,8 +17,8 @@ use weir_seclang::Variable;
 use self::flags::{Dashes, Flags};
 use self::headers::Headers;
 use super::limits::{self, Budget, Overspent};
-use super::text::{cut, is_space, span};
 use super::variables::Variables;
+use crate::c_string::trim_start;
 use crate::{Deviation, Deviations, Pairs, Settings};
 
 const LINE: usize = 4096;
@@ -153,14 +155,6 @@ impl Multipart {
         self.progress.no_files_length
     }
 
-    /// Whether `bytes` hold a boundary that is not the last.
-    pub fn may_start_a_part(&self, bytes: &[u8]) -> bool {
-        let length = self.delimiter.len();
-        length > 0
-            && memmem::find_iter(bytes, &self.delimiter)
-                .any(|at| !bytes[at + length..].starts_with(b"--"))
-    }
-
     /// Reads `chunk`, and returns how much of it there was room for.
     pub fn push(&mut self, chunk: &[u8], variables: &mut Variables) -> usize {
         self.progress.has_data |= !chunk.is_empty();
@@ -219,6 +213,40 @@ impl Multipart {
         }
     }
 
+    /// After a decompressed body, adds the further parts that can be made out in it as it was
+    /// `sent`, and tells whether all of those could be read. An honest stream shows parts too,
+    /// where it stores data as it is, but they are known already.
+    pub fn read_compressed(
+        &mut self,
+        content_type: &[u8],
+        sent: &[u8],
+        out: &mut Variables,
+    ) -> bool {
+        let length = self.delimiter.len();
+        let starts_a_part =
+            |&at: &usize| sent[..at].ends_with(b"\n") && !sent[at + length..].starts_with(b"--");
+        let parts = memmem::find_iter(sent, &self.delimiter).filter(starts_a_part).count();
+        if length == 0 || parts == 0 {
+            return true;
+        }
+        let known = [&mut self.fields, &mut self.files].map(std::mem::take);
+        self.reset();
+        self.begin(content_type, u64::MAX);
+        self.push(sent, out);
+        if self.progress.place != Place::Epilogue && !self.report.flags.aborted {
+            _ = self.close(true, out);
+        }
+        let [fields, files] = known.each_ref().map(|known| known.iter().collect::<HashSet<_>>());
+        for (name, value) in self.fields.iter().filter(|field| !fields.contains(field)) {
+            out.push(Variable::Args, name, value);
+            out.push(Variable::ArgsPost, name, value);
+        }
+        for (name, filename) in self.files.iter().filter(|file| !files.contains(file)) {
+            out.push(Variable::Files, name, filename);
+        }
+        self.fields.len() + self.files.len() >= parts
+    }
+
     fn is_full(&self) -> bool {
         self.progress.no_files_length > self.progress.no_files_room
     }
@@ -272,7 +300,7 @@ impl Multipart {
         let Some(end) = line.strip_prefix(&self.delimiter[..]) else {
             let (boundary, after_dashes) = (&self.delimiter[2..], &line[2..]);
             let quoted = after_dashes.strip_prefix(b"\"").filter(|_| flags.boundary_quoted);
-            let disguised = quoted.unwrap_or(span(after_dashes, is_space).1).starts_with(boundary);
+            let disguised = quoted.unwrap_or(trim_start(after_dashes)).starts_with(boundary);
             if disguised {
                 flags.aborted = true;
             } else {
@@ -310,7 +338,7 @@ impl Multipart {
             self.report.flags.aborted = true;
             return Ok(());
         }
-        if cut(line, 0).0.len() < line.len() {
+        if memchr(0, line).is_some() {
             self.report.complain("Nul byte in part headers.");
             return Ok(());
         }
