@@ -1,0 +1,67 @@
+/* What the Rust half of the module provides, in src/ffi.rs. No call unwinds or keeps a pointer. */
+
+#ifndef WEIR_INSPECTION_H
+#define WEIR_INSPECTION_H
+
+#include <ngx_config.h>
+#include <ngx_core.h>
+
+#include <stdbool.h>
+
+typedef struct weir_site_s weir_site_t;
+typedef struct weir_inspection_s weir_inspection_t;
+
+typedef enum {
+    WEIR_PASS,  /* Go on. What is left of the next body is of no interest. */
+    WEIR_READ,  /* Go on, and show the next body or more of it. */
+    WEIR_BLOCK, /* Send weir_answer(). */
+} weir_step_t;
+
+typedef struct {
+    size_t len;
+    ngx_str_t *data;
+} weir_strings_t;
+
+typedef struct {
+    size_t len;
+    ngx_keyval_t *data;
+} weir_headers_t;
+
+typedef struct {
+    struct sockaddr *client;
+    struct sockaddr *server;
+    ngx_str_t method;
+    ngx_str_t uri;
+    ngx_str_t version;
+    weir_headers_t headers;
+} weir_request_t;
+
+typedef struct {
+    uint16_t status;    /* From 200 to 599. */
+    ngx_str_t location; /* Safe in a header. Valid until the next call. */
+} weir_answer_t;
+
+/* Loads a rule file. On failure, calls report() with the cause and returns NULL. */
+weir_site_t *weir_site_open(ngx_str_t file, weir_strings_t parameters,
+                            void (*report)(void *context, ngx_str_t error), void *context);
+void weir_site_close(weir_site_t *site);
+
+void weir_grpc_confirm(weir_site_t *site, ngx_str_t service);
+bool weir_grpc_is_confirmed(weir_site_t *site, ngx_str_t service);
+
+/* The steps of a request, in order. After WEIR_BLOCK, go straight to weir_finish(). */
+weir_inspection_t *weir_begin(weir_site_t *site);
+weir_step_t weir_request_headers(weir_inspection_t *inspection, const weir_request_t *request);
+weir_step_t weir_request_body(weir_inspection_t *inspection, ngx_str_t chunk);
+weir_step_t weir_request_end(weir_inspection_t *inspection);
+weir_step_t weir_response_headers(weir_inspection_t *inspection, uint16_t status, ngx_str_t version,
+                                  weir_headers_t headers);
+weir_step_t weir_response_body(weir_inspection_t *inspection, ngx_str_t chunk);
+weir_step_t weir_response_end(weir_inspection_t *inspection);
+weir_answer_t weir_answer(weir_inspection_t *inspection);
+/* Returns the line to log, if any, valid until the next call. Status 0 means that none was sent. */
+ngx_str_t weir_finish(weir_inspection_t *inspection, ngx_str_t client, ngx_str_t method,
+                      ngx_str_t uri, uint16_t status);
+void weir_release(weir_site_t *site, weir_inspection_t *inspection);
+
+#endif

@@ -1,0 +1,198 @@
+//! The functions and types that `module/inspection.h` declares.
+//!
+//! Their safety rests on what the C half promises: every pointer is valid for the call, a site
+//! outlives its inspections, and all calls come from the process's one event loop. Rust's
+//! references in the signatures state the first of these.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::slice;
+use std::time::Instant;
+
+use smallvec::SmallVec;
+use weir_engine::{Header, Request, Response};
+
+use crate::inspection::{Inspection, Step, shield};
+use crate::log_line::Summary;
+use crate::site::Site;
+
+/// A length and a pointer, as in `ngx_str_t`. Only C makes one that Rust reads.
+#[repr(C)]
+struct Span<T> {
+    len: usize,
+    data: *const T,
+}
+
+type Text = Span<u8>;
+
+impl<T> Span<T> {
+    fn of(items: &[T]) -> Self {
+        Self { len: items.len(), data: items.as_ptr() }
+    }
+
+    fn get(&self) -> &[T] {
+        if self.len == 0 {
+            return &[];
+        }
+        // SAFETY: a span that is not empty points to `len` items, which outlive the call from C.
+        unsafe { slice::from_raw_parts(self.data, self.len) }
+    }
+}
+
+/// `ngx_keyval_t`.
+#[repr(C)]
+struct Pair {
+    name: Text,
+    value: Text,
+}
+
+impl Span<Pair> {
+    fn headers(&self) -> SmallVec<[Header<'_>; 32]> {
+        self.get().iter().map(|pair| (pair.name.get(), pair.value.get())).collect()
+    }
+}
+
+/// A `struct sockaddr *`.
+#[repr(transparent)]
+struct Address(*const libc::sockaddr);
+
+impl Address {
+    fn get(&self) -> SocketAddr {
+        // SAFETY: the pointer is to a whole socket address of the family that it starts with.
+        let (ip, port): (IpAddr, u16) = unsafe {
+            match i32::from((*self.0).sa_family) {
+                libc::AF_INET => {
+                    let address = self.0.cast::<libc::sockaddr_in>().read_unaligned();
+                    (address.sin_addr.s_addr.to_ne_bytes().into(), address.sin_port)
+                }
+                libc::AF_INET6 => {
+                    let address = self.0.cast::<libc::sockaddr_in6>().read_unaligned();
+                    (Ipv6Addr::from(address.sin6_addr.s6_addr).to_canonical(), address.sin6_port)
+                }
+                _ => (Ipv4Addr::UNSPECIFIED.into(), 0),
+            }
+        };
+        SocketAddr::new(ip, u16::from_be(port))
+    }
+}
+
+#[repr(C)]
+struct RawRequest {
+    client: Address,
+    server: Address,
+    method: Text,
+    uri: Text,
+    version: Text,
+    headers: Span<Pair>,
+}
+
+#[repr(C)]
+struct RawAnswer {
+    status: u16,
+    location: Text,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_site_open(
+    file: Text,
+    parameters: Span<Text>,
+    report: extern "C" fn(*mut c_void, Text),
+    context: *mut c_void,
+) -> Option<Box<Site>> {
+    let parameters: Vec<_> = parameters.get().iter().map(Text::get).collect();
+    shield(|| Site::open(file.get(), &parameters))
+        .unwrap_or_else(|| Err("loading the rules panicked".to_owned()))
+        .inspect_err(|error| report(context, Text::of(error.as_bytes())))
+        .ok()
+        .map(Box::new)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_site_close(site: Box<Site>) {
+    shield(|| drop(site));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_grpc_confirm(site: &mut Site, service: Text) {
+    site.grpc.confirm(service.get(), Instant::now());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_grpc_is_confirmed(site: &Site, service: Text) -> bool {
+    site.grpc.is_confirmed(service.get(), Instant::now())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_begin(site: &mut Site) -> Box<Inspection> {
+    site.begin()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_release(site: &mut Site, inspection: Box<Inspection>) {
+    shield(|| site.release(inspection));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_request_headers(inspection: &mut Inspection, request: &RawRequest) -> Step {
+    inspection.request_headers(&Request {
+        client: request.client.get(),
+        server: request.server.get(),
+        method: request.method.get(),
+        uri: request.uri.get(),
+        version: request.version.get(),
+        headers: &request.headers.headers(),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_request_body(inspection: &mut Inspection, chunk: Text) -> Step {
+    inspection.request_body(chunk.get())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_request_end(inspection: &mut Inspection) -> Step {
+    inspection.request_end()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_response_headers(
+    inspection: &mut Inspection,
+    status: u16,
+    version: Text,
+    headers: Span<Pair>,
+) -> Step {
+    let (version, headers) = (version.get(), &headers.headers());
+    inspection.response_headers(&Response { status, version, headers })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_response_body(inspection: &mut Inspection, chunk: Text) -> Step {
+    inspection.response_body(chunk.get())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_response_end(inspection: &mut Inspection) -> Step {
+    inspection.response_end()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_answer(inspection: &Inspection) -> RawAnswer {
+    match inspection.answer() {
+        Some(answer) => RawAnswer { status: answer.status, location: Text::of(&answer.location) },
+        None => RawAnswer { status: 500, location: Text::of(&[]) },
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_finish(
+    inspection: &mut Inspection,
+    client: Text,
+    method: Text,
+    uri: Text,
+    status: u16,
+) -> Text {
+    let status = (status != 0).then_some(status);
+    let summary = Summary { client: client.get(), method: method.get(), uri: uri.get(), status };
+    Text::of(inspection.finish(&summary).as_bytes())
+}
