@@ -3,6 +3,7 @@
 //! This crate must not know how rules are matched.
 
 mod replay;
+mod run;
 
 use std::process::ExitCode;
 
@@ -20,18 +21,21 @@ struct Cli {
 enum Command {
     /// Play recorded traffic through a rule file, and print each verdict
     Replay(replay::Args),
+    /// Protect a site: run nginx with the rules in front of it, until interrupted
+    Run(run::Args),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Replay(args) => replay::main(args),
+            Self::Run(args) => run::main(args),
         }
     }
 }
 
 fn main() -> ExitCode {
-    Cli::try_parse().unwrap_or_else(|error| error.exit()).command.run().unwrap_or_else(|error| {
+    Cli::parse().command.run().unwrap_or_else(|error| {
         eprintln!("weir: {error:#}");
         ExitCode::FAILURE
     })

@@ -1,0 +1,187 @@
+//! `weir run`: protects one site, in the foreground, until it is told to stop.
+
+mod nginx;
+mod run_dir;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use anyhow::{Context, bail, ensure};
+use rustix::process::{Resource, getrlimit};
+use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use weir_config::{Config, DEFAULT_RULES, Machine, Origin, Policy, Rules, Site};
+use weir_loader::{EngineKind, Options};
+
+use self::nginx::{ChildProcess, Nginx, State};
+use self::run_dir::RunDir;
+
+const MODULE: &str = "libweir_nginx.so";
+const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+const START_POLL: Duration = Duration::from_millis(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where clients connect, with HTTP/1.1 or HTTP/2
+    #[arg(long, value_name = "ADDR:PORT", requires = "upstream", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// The application to protect, such as http://127.0.0.1:3000
+    #[arg(long, value_name = "URL", requires = "listen")]
+    upstream: Option<Origin>,
+    /// The whole SecLang configuration [default: Debian's OWASP CRS, blocking]
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// What evaluates the rules
+    #[arg(long, default_value_t)]
+    engine: EngineKind,
+    /// nginx's worker processes [default: one per processor]
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZeroU16>,
+    /// Where compiled rules and working files are kept [default: ~/.cache/weir]
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// The management API's address; no effect in this release
+    #[arg(long, value_name = "ADDR:PORT", value_parser = address)]
+    admin: Option<SocketAddr>,
+    /// The length of the learner's window; no effect in this release
+    #[arg(long, value_name = "SECONDS")]
+    window: Option<NonZeroU32>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.replacen("localhost:", "127.0.0.1:", 1);
+    text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080 or [::]:8080")
+}
+
+impl Args {
+    fn config(&self) -> anyhow::Result<Config> {
+        let (Some(listen), Some(origin)) = (self.listen, self.upstream.clone()) else {
+            bail!("there is no site to protect: give --listen ADDR:PORT and --upstream URL");
+        };
+        ensure!(self.admin != self.listen, "--admin and --listen are both {listen}");
+        let rules = self.rules.as_deref().map(path::absolute).transpose().context("--rules")?;
+        let policy =
+            Policy { rules: rules.map_or(Rules::Default, Rules::File), engine: self.engine };
+        let name = "default".to_owned();
+        Ok(Config {
+            workers: self.workers,
+            sites: BTreeMap::from([(name.clone(), Site { listen, origin, policy: name.clone() })]),
+            policies: BTreeMap::from([(name, policy)]),
+        })
+    }
+}
+
+pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let config = args.config()?;
+    config.validate()?;
+    config.sites.values().try_for_each(check_addresses)?;
+    let program = nginx::find()?;
+    let (run_dir, machine) = prepare(args.state.as_deref())?;
+    let conf = run_dir.write("nginx.conf", &weir_config::render(&config, &machine)?)?;
+    config.policies.values().try_for_each(|policy| check_rules(policy, &machine))?;
+
+    let signals = Signals::new([SIGINT, SIGTERM, SIGCHLD]).context("cannot handle signals")?;
+    let mut nginx = ChildProcess::start(&program, &conf, &machine.pid_file)?;
+    let outcome = supervise(&mut nginx, signals, || announce(&config));
+    nginx.stop();
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// nginx would report the same faults, but only after the rules have loaded, and five times over.
+fn check_addresses(site: &Site) -> anyhow::Result<()> {
+    TcpListener::bind(site.listen).with_context(|| format!("cannot listen on {}", site.listen))?;
+    let mut origin = (site.origin.authority().to_socket_addrs())
+        .with_context(|| format!("cannot find the upstream {}", site.origin.host()))?;
+    let listens_on = |address: SocketAddr| {
+        address == site.listen
+            || (address.port() == site.listen.port()
+                && address.ip().is_loopback()
+                && site.listen.ip().is_unspecified())
+    };
+    ensure!(!origin.any(listens_on), "the upstream {} is Weir's own address", site.origin);
+    Ok(())
+}
+
+/// Finds or makes the files and folders that nginx needs.
+fn prepare(state: Option<&Path>) -> anyhow::Result<(RunDir, Machine)> {
+    let module = env::current_exe().context("cannot find this program")?.with_file_name(MODULE);
+    ensure!(module.is_file(), "the nginx module {} is missing; `make` builds it", module.display());
+
+    let state = state.map(path::absolute).transpose().context("--state")?;
+    let base = state.clone().or_else(weir_loader::default_cache_dir);
+    let base = base.context("found no private folder for working files: give --state DIR")?;
+    let run_dir = RunDir::create(&base.join("run"))?;
+    let certificates = env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty());
+    let machine = Machine {
+        module,
+        pid_file: run_dir.path().join("nginx.pid"),
+        spool_dir: run_dir.path_for_workers(),
+        default_rules: run_dir.write("default-rules.conf", DEFAULT_RULES)?,
+        cache_dir: state.as_ref().map_or(base, |state| state.join("cache")),
+        // Instances that were given no state must not share their rules' counters.
+        state_dir: state.unwrap_or_else(|| run_dir.path().to_owned()),
+        trusted_certificates: path::absolute(certificates.unwrap_or(SYSTEM_CERTIFICATES.into()))?,
+        open_files: getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX),
+    };
+    run_dir::create_private(&machine.cache_dir)?;
+    Ok((run_dir, machine))
+}
+
+/// Loads a policy's rules for their errors and warnings. The matcher that this compiles stays in
+/// the cache, where nginx finds it.
+fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<()> {
+    if policy.rules == Rules::Default {
+        for included in DEFAULT_RULES.lines().filter_map(|line| line.strip_prefix("Include ")) {
+            let folder = Path::new(included).parent().unwrap_or(Path::new(included));
+            fs::metadata(folder).with_context(|| {
+                format!("the default rules need the package modsecurity-crs: {}", folder.display())
+            })?;
+        }
+    }
+    let options = Options {
+        cache_dir: Some(machine.cache_dir.clone()),
+        state_dir: Some(machine.state_dir.clone()),
+    };
+    for warning in weir_loader::load(policy.engine, machine.rule_file(policy), &options)?.warnings {
+        eprintln!("weir: {warning}");
+    }
+    Ok(())
+}
+
+/// Calls `ready` once nginx listens. Returns when a signal asks for a stop, or nginx has ended.
+fn supervise(nginx: &mut impl Nginx, mut signals: Signals, ready: impl Fn()) -> anyhow::Result<()> {
+    let asks_for_stop = |signal| signal != SIGCHLD;
+    loop {
+        if signals.pending().any(asks_for_stop) {
+            return Ok(());
+        }
+        match nginx.state()? {
+            State::Starting => thread::sleep(START_POLL),
+            State::Listening => break ready(),
+            State::Ended(how) => bail!("nginx did not start ({how})"),
+        }
+    }
+    while !signals.wait().any(asks_for_stop) {
+        if let State::Ended(how) = nginx.state()? {
+            bail!("nginx ended unexpectedly ({how})");
+        }
+    }
+    Ok(())
+}
+
+fn announce(config: &Config) {
+    for Site { listen, origin, policy } in config.sites.values() {
+        let engine = config.policies[policy].engine;
+        // A closed standard output is no reason to stop serving.
+        let _ = writeln!(
+            io::stdout(),
+            "weir: ready on http://{listen}, protecting {origin} with the {engine} engine"
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! The working folder of one `weir run`.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::{FdFlags, fcntl_setfd};
+use tempfile::TempDir;
+
+const PREFIX: &str = "instance-";
+
+/// Removed when dropped. If its owner is killed, the next one to start beside it removes it.
+pub struct RunDir {
+    dir: TempDir,
+    /// Locked for as long as this process or any of nginx's, which inherit it, lives.
+    handle: File,
+}
+
+impl RunDir {
+    pub fn create(parent: &Path) -> anyhow::Result<Self> {
+        create_private(parent)?;
+        Self::create_in(parent).with_context(|| format!("cannot work in {}", parent.display()))
+    }
+
+    fn create_in(parent: &Path) -> io::Result<Self> {
+        // One at a time, so that no folder is taken for abandoned before its owner has locked it.
+        let turn = File::open(parent)?;
+        flock(&turn, FlockOperation::LockExclusive)?;
+        for entry in fs::read_dir(parent)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(PREFIX)
+                && is_abandoned(&entry.path())
+            {
+                // What cannot be removed is not in the way.
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+
+        let dir = TempDir::with_prefix_in(PREFIX, parent)?;
+        fs::set_permissions(&dir, Permissions::from_mode(0o711))?;
+        let handle = File::open(&dir)?;
+        flock(&handle, FlockOperation::LockExclusive)?;
+        fcntl_setfd(&handle, FdFlags::empty())?;
+        Ok(Self { dir, handle })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// The same folder, by way of the inherited handle. Under root, nginx's workers run as
+    /// `nobody`, who may be unable to pass through the folders above it.
+    pub fn path_for_workers(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
+    }
+
+    /// Writes a file into the folder, and returns its path.
+    pub fn write(&self, name: &str, text: &str) -> anyhow::Result<PathBuf> {
+        let path = self.path().join(name);
+        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+}
+
+fn is_abandoned(dir: &Path) -> bool {
+    File::open(dir).is_ok_and(|dir| flock(dir, FlockOperation::NonBlockingLockExclusive).is_ok())
+}
+
+/// Creates `dir`, and any that are missing above it, for this user alone.
+pub fn create_private(dir: &Path) -> anyhow::Result<()> {
+    (DirBuilder::new().recursive(true).mode(0o700).create(dir))
+        .with_context(|| format!("cannot create {}", dir.display()))
+}

@@ -1,0 +1,123 @@
+//! The configuration document.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use weir_loader::EngineKind;
+
+use crate::Origin;
+
+/// nginx has room for 1,024 processes, and a reload runs the old workers beside the new.
+const MAX_WORKERS: u16 = 512;
+
+/// Everything that an operator decides.
+#[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// nginx's worker processes. Without it, one per processor.
+    pub workers: Option<NonZeroU16>,
+    /// By name.
+    pub sites: BTreeMap<String, Site>,
+    /// By name.
+    pub policies: BTreeMap<String, Policy>,
+}
+
+/// An application behind the firewall. It takes any host name.
+#[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Site {
+    /// Where clients connect, with HTTP/1 or HTTP/2.
+    pub listen: SocketAddr,
+    /// Where the requests that pass go.
+    pub origin: Origin,
+    /// The name of its policy.
+    pub policy: String,
+}
+
+/// How traffic is inspected.
+#[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// The whole SecLang configuration.
+    pub rules: Rules,
+    /// What evaluates it.
+    pub engine: EngineKind,
+}
+
+/// Where a policy's SecLang comes from.
+#[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rules {
+    /// [`DEFAULT_RULES`](crate::DEFAULT_RULES).
+    #[default]
+    Default,
+    /// The operator's own file.
+    File(PathBuf),
+}
+
+/// A field of the configuration, and why it cannot be served.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+#[error("{field}: {problem}")]
+pub struct Invalid {
+    /// Its path, such as `sites.shop.listen`.
+    pub field: String,
+    /// In words for the operator.
+    pub problem: String,
+}
+
+impl Config {
+    /// Checks what the types alone cannot.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        if self.workers.is_some_and(|workers| workers.get() > MAX_WORKERS) {
+            let problem = format!("at most {MAX_WORKERS} are possible");
+            return Err(Invalid { field: "workers".to_owned(), problem });
+        }
+        let mut taken = BTreeSet::new();
+        for (name, site) in &self.sites {
+            let invalid =
+                |field, problem| Err(Invalid { field: format!("sites.{name}.{field}"), problem });
+            if site.listen.port() == 0 {
+                return invalid("listen", "the port must be from 1 to 65535".to_owned());
+            }
+            if !taken.insert(site.listen) {
+                return invalid("listen", format!("another site listens on {}", site.listen));
+            }
+            if !self.policies.contains_key(&site.policy) {
+                return invalid("policy", format!("no policy is named `{}`", site.policy));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn problem(workers: u16, second_site: Value) -> Option<String> {
+        let first = json!({"listen": "[::1]:80", "origin": "http://a.test", "policy": "web"});
+        let document = json!({
+            "workers": workers,
+            "sites": {"a": first, "b": second_site},
+            "policies": {"web": {}},
+        });
+        let config: Config = serde_json::from_value(document).unwrap();
+        config.validate().err().map(|invalid| invalid.field)
+    }
+
+    #[test]
+    fn an_error_names_its_field() {
+        let site =
+            |listen, policy| json!({"listen": listen, "origin": "http://b", "policy": policy});
+        assert_eq!(problem(2, site("[::1]:81", "web")), None);
+        assert_eq!(problem(600, site("[::1]:81", "web")).unwrap(), "workers");
+        assert_eq!(problem(2, site("[::1]:80", "web")).unwrap(), "sites.b.listen");
+        assert_eq!(problem(2, site("[::1]:0", "web")).unwrap(), "sites.b.listen");
+        assert_eq!(problem(2, site("[::1]:81", "api")).unwrap(), "sites.b.policy");
+    }
+}
