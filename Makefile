@@ -1,0 +1,37 @@
+# Each target installs what it needs first: see .ci/setup.
+
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+LINTERS := target/linters/bin
+
+# The project's own files that match the patterns, whether or not git knows them yet.
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.PHONY: build run test bench lint clean
+
+build:
+	@.ci/setup build
+	cargo build --release --locked
+
+run: build
+	@python3 tests/demo.py target/release/weir
+
+test:
+	@.ci/setup test
+	cargo test --release --locked --no-fail-fast
+
+bench: build
+	@.ci/setup bench
+	cargo run --release --locked -p weir-bench
+
+lint:
+	@.ci/setup lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	clang-format --dry-run --Werror $(call files,'*.c' '*.cc' '*.h')
+	$(LINTERS)/ruff format --check
+	$(LINTERS)/ruff check
+	$(LINTERS)/mypy $(call files,'*.py')
+	shellcheck .ci/run .ci/setup $(call files,'*.sh')
+
+clean:
+	rm -rf target
