@@ -50,8 +50,8 @@ static bool has_body(ngx_http_request_t *r)
 {
     ngx_uint_t status = r->headers_out.status;
 
-    return r->method != NGX_HTTP_HEAD && !r->header_only && status >= NGX_HTTP_OK &&
-           status != NGX_HTTP_NO_CONTENT && status != NGX_HTTP_NOT_MODIFIED;
+    return r->method != NGX_HTTP_HEAD && !r->header_only && status != NGX_HTTP_NO_CONTENT &&
+           status != NGX_HTTP_NOT_MODIFIED;
 }
 
 /* Whether the response may never end. The origin alone decides this, never the client. */

@@ -84,18 +84,14 @@ impl Nginx for ChildProcess {
 
     fn stop(self) {
         let (group, asked) = (Pid::from_child(&self.master), Instant::now());
-        let mut signalled = false;
         loop {
             match waitpgid(group, WaitOptions::NOHANG) {
                 Ok(Some(_)) | Err(Errno::INTR) => {}
                 Ok(None) => {
-                    let overdue = asked.elapsed() > GRACE;
-                    if overdue || !signalled {
-                        // It fails only if the group has just ended.
-                        let signal = if overdue { Signal::KILL } else { Signal::TERM };
-                        let _ = kill_process_group(group, signal);
-                        signalled = true;
-                    }
+                    // Sent again and again, because a master that is still starting can miss it.
+                    let signal = if asked.elapsed() < GRACE { Signal::TERM } else { Signal::KILL };
+                    // It fails only if the group has just ended.
+                    let _ = kill_process_group(group, signal);
                     thread::sleep(STOP_POLL);
                 }
                 Err(_) => return,
