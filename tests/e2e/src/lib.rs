@@ -1,0 +1,32 @@
+//! The rig of the end-to-end tests: a real `weir run`, an origin behind it and clients before it,
+//! all on loopback. Whatever goes wrong here panics, which fails the test.
+//!
+//! This crate must not know any private item of the product.
+
+mod client;
+mod origin;
+mod process;
+mod weir;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use client::{Connection, Message, PROTOCOLS, Protocol};
+pub use origin::{Origin, respond};
+pub use process::Process;
+pub use weir::{ENGINES, Launch, Weir, built, free_address};
+
+/// How long anything may take. It is ample for compiling the CRS unoptimised on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Polls until `probe` gives a value.
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,39 @@
+//! Running processes, as `/proc` shows them.
+
+use std::fs;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+/// A process that a test has started, or one of its descendants.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Process(pub(crate) u32);
+
+impl Process {
+    /// Its live children.
+    pub fn children(self) -> Vec<Self> {
+        let entries = fs::read_dir("/proc").unwrap().flatten();
+        let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Self);
+        all.filter(|it| it.status("PPid") == Some(self.0.to_string()) && it.is_alive()).collect()
+    }
+
+    /// Whether it exists and is no zombie.
+    pub fn is_alive(self) -> bool {
+        self.status("State").is_some_and(|state| state != "Z")
+    }
+
+    /// The most memory that it has had resident, in bytes.
+    pub fn peak_memory(self) -> u64 {
+        self.status("VmHWM").unwrap().parse::<u64>().unwrap() * 1024
+    }
+
+    /// Sends it a signal.
+    pub fn signal(self, signal: Signal) {
+        kill_process(Pid::from_raw(self.0.cast_signed()).unwrap(), signal).unwrap();
+    }
+
+    fn status(self, field: &str) -> Option<String> {
+        let text = fs::read_to_string(format!("/proc/{}/status", self.0)).ok()?;
+        let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+        value.split_whitespace().next().map(str::to_owned)
+    }
+}

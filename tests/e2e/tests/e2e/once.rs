@@ -1,0 +1,118 @@
+//! Each request is inspected once, whatever nginx does with it afterwards. `weir run` sets up no
+//! error pages or subrequests, so these tests load the module into an nginx of their own.
+
+use std::fs::{self, File};
+use std::process::{Child, Command};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+use weir_e2e::{Connection, ENGINES, Origin, built, free_address, respond, wait_for};
+
+use crate::RULES;
+
+/// One nginx process with the module loaded. It is stopped when dropped.
+pub struct OwnNginx {
+    dir: TempDir,
+    child: Child,
+}
+
+impl OwnNginx {
+    /// Starts it with `http` as the content of its `http` block.
+    pub fn start(http: &str) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let spools = ["client_body", "proxy", "fastcgi", "scgi", "uwsgi"];
+        let conf = format!(
+            "load_module {module}; daemon off; master_process off; pid pid; error_log stderr;
+             events {{}} http {{ access_log off; {spools} {http} }}",
+            module = built("libweir_nginx.so").display(),
+            spools = spools.map(|name| format!("{name}_temp_path spool;")).concat(),
+        );
+        fs::write(dir.path().join("nginx.conf"), conf).unwrap();
+        let mut command = Command::new("/usr/sbin/nginx");
+        command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(dir.path());
+        let child = command.stderr(File::create(dir.path().join("log")).unwrap()).spawn().unwrap();
+        let mut nginx = Self { dir, child };
+        wait_for("nginx to listen", || {
+            assert_eq!(nginx.child.try_wait().unwrap(), None, "{}", nginx.log());
+            nginx.dir.path().join("pid").exists().then_some(())
+        });
+        nginx
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+}
+
+impl Drop for OwnNginx {
+    fn drop(&mut self) {
+        // It fails only if nginx has ended already.
+        let _ = kill_process(Pid::from_child(&self.child), Signal::KILL);
+        self.child.wait().unwrap();
+    }
+}
+
+#[test]
+fn redirects_error_pages_and_subrequests_are_not_inspected_again() {
+    let origin = Origin::new(|request, out| match request.uri() {
+        "/missing" => respond(out, 404, "", "missing"),
+        "/accelerated" => respond(out, 200, "X-Accel-Redirect: /page?from=attack\r\n", ""),
+        "/leak" => respond(out, 200, "Content-Type: text/plain\r\n", "secret"),
+        uri => respond(out, 200, "Content-Type: text/plain\r\n", format!("this is {uri}")),
+    });
+    let dir = tempfile::tempdir().unwrap();
+    let seen = |phase| format!("SecAction \"id:10{phase},phase:{phase},pass,log,msg:'Seen'\"\n");
+    fs::write(dir.path().join("rules.conf"), seen(1) + &seen(2) + &seen(5) + RULES).unwrap();
+    fs::write(dir.path().join("file"), "x".repeat(100_000) + "secret").unwrap();
+
+    for engine in ENGINES {
+        let (address, files, origin) = (free_address(), dir.path().display(), &origin.url);
+        let nginx = OwnNginx::start(&format!(
+            "server {{
+                listen {address}; weir_rules {files}/rules.conf engine={engine};
+                proxy_intercept_errors on; sendfile on; root {files};
+                error_page 403 /denied?from=attack; error_page 404 =410 /gone?from=attack;
+                location / {{ proxy_pass {origin}; }}
+                location /rewritten {{ rewrite ^ /page?from=attack last; }}
+                location /named {{ try_files /absent @named; }}
+                location @named {{ proxy_pass {origin}; }}
+                location /guarded {{ auth_request /auth; proxy_pass {origin}; }}
+                location /auth {{
+                    proxy_pass {origin}/?from=attack;
+                    proxy_pass_request_body off; proxy_set_header Content-Length '';
+                }}
+                location /file {{ error_page 405 =200 /file; }}
+            }}"
+        ));
+        let mut client = Connection::to(address);
+        let cases = [
+            ("/page", "q=attack", 403, "this is /denied"),
+            ("/leak", "q=benign", 403, "this is /denied"),
+            ("/missing", "q=benign", 410, "this is /gone"),
+            ("/accelerated", "q=benign", 200, "this is /page"),
+            ("/rewritten", "q=benign", 200, "this is /page"),
+            ("/named", "q=benign", 200, "this is /named"),
+            ("/guarded", "q=benign", 200, "this is /guarded"),
+            ("/file", "q=benign", 403, "403 Forbidden"),
+        ];
+        for (index, (uri, body, status, page)) in cases.into_iter().enumerate() {
+            client.send(format!(
+                "POST {uri} HTTP/1.1\r\nHost: app.test\r\nContent-Length: 8\r\n\
+                 Content-Type: application/x-www-form-urlencoded\r\n\r\n{body}"
+            ));
+            let reply = client.message();
+            assert_eq!(reply.status(), status, "{engine} {uri}");
+            assert!(reply.contains(page) && !reply.contains("secret"), "{engine} {reply:?}");
+
+            let line = wait_for("its line", || nginx.log().lines().nth(index).map(str::to_owned));
+            assert!(
+                line.contains(&format!("method=POST uri=\"{uri}\" status={status} ")),
+                "{line}"
+            );
+            for rule in ["[101 ", "[102 ", "[105 "] {
+                assert_eq!(line.matches(rule).count(), 1, "{line}");
+            }
+        }
+        assert_eq!(nginx.log().lines().count(), cases.len());
+    }
+}
