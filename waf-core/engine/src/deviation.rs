@@ -48,6 +48,8 @@ pub enum Deviation {
     /// A bad `%` escape in an argument's name sets `URLENCODED_ERROR`, as in 3.0.9. In 3.0.14,
     /// decoding the value clears the error.
     BadEscapeInName,
+    /// A body that is built to cost the square of its size to parse is refused.
+    ParsingCost,
 }
 
 /// A set of deviations.

@@ -54,7 +54,7 @@ impl Budget {
 
     /// The budget for a body of which nothing has been read.
     pub fn new(settings: &Settings) -> Self {
-        let unbounded = settings.undone.contains(Deviation::ArgumentLimit);
+        let unbounded = settings.undone.contains(Deviation::ParsingCost);
         Self { allowed: if unbounded { u64::MAX } else { Self::BASE }, spent: 0 }
     }
 

@@ -141,6 +141,16 @@ fn a_body_that_would_cost_its_square_is_refused() {
 }
 
 #[test]
+fn xml_that_would_keep_its_parser_busy_is_refused() {
+    let body = format!("<!DOCTYPE a [<!ATTLIST b x CDATA ''>]><a>{}</a>", "<b/>".repeat(3000));
+    let refused = Exchange::post(Settings::default(), XML, &body);
+    assert_eq!(refused.statuses(), (vec![], Some(400)));
+    assert_eq!(refused.scalar(ReqbodyError), "1");
+    let undone = Exchange::post(undoing(Deviation::ParsingCost), XML, &body);
+    assert_eq!(undone.statuses(), (vec![], None));
+}
+
+#[test]
 fn fields_after_a_large_upload_are_parsed_though_only_its_start_is_kept() {
     let file = "x".repeat(999) + "\n";
     let body = multipart(&[("name=f; filename=x", &file.repeat(14_000)), ("name=a", "last")]);

@@ -1,12 +1,13 @@
 //! XML bodies, parsed by libxml2 as in libmodsecurity, and the values that XPaths select in them.
 
+mod cost;
 mod libxml2;
 
 use std::ffi::CString;
 
 use self::libxml2::Document;
 use super::limits::{Budget, Overspent};
-use crate::{Pairs, Refusal, Settings};
+use crate::{Deviation, Pairs, Refusal, Settings};
 
 /// The selector of an `XML` target.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -50,7 +51,10 @@ impl Query {
 pub enum Error {
     /// The nodes before the fault are still selected.
     Malformed,
+    /// What grew too large.
     Overspent(&'static str),
+    /// Why parsing was not tried.
+    Costly(&'static str),
 }
 
 impl Error {
@@ -63,12 +67,16 @@ impl Error {
         match self {
             Self::Malformed => None,
             Self::Overspent(what) => Some(Overspent.refusal(what)),
+            Self::Costly(why) => {
+                Some(Refusal { status: 400, cause: format!("the XML body {why}") })
+            }
         }
     }
 }
 
 /// A rule set's XPaths, each with what it selects in the current body.
 pub struct Xml {
+    checks_cost: bool,
     budget: Budget,
     selections: Vec<(Option<Query>, Pairs)>,
 }
@@ -76,7 +84,8 @@ pub struct Xml {
 impl Xml {
     pub fn new(settings: &Settings, xpaths: &[XPath]) -> Self {
         let selections = xpaths.iter().map(|xpath| (Query::new(xpath), Pairs::default())).collect();
-        Self { budget: Budget::new(settings), selections }
+        let checks_cost = !settings.undone.contains(Deviation::ParsingCost);
+        Self { checks_cost, budget: Budget::new(settings), selections }
     }
 
     pub fn reset(&mut self) {
@@ -89,6 +98,9 @@ impl Xml {
 
     /// Evaluates every XPath on `text`. If it is `truncated`, ending early is no error.
     pub fn parse(&mut self, text: &[u8], truncated: bool) -> Result<(), Error> {
+        if self.checks_cost {
+            cost::check(text).map_err(Error::Costly)?;
+        }
         let mut budget = self.budget;
         budget.earn(text.len());
         let (document, well_formed) = Document::parse(text, truncated);
