@@ -20,8 +20,15 @@ pub enum Deviation {
     /// A regular expression has a budget that grows with the value, and running out of it
     /// refuses the request. From 3.0.10, reaching `SecPcreMatchLimit` counts as no match.
     BacktrackingBudget,
+    /// `SecRuleUpdateTargetById ID "!ARGS:/pattern/"` excludes from that collection alone, not
+    /// from every collection of the rule.
+    ExclusionStaysInCollection,
+    /// `SecRuleUpdateActionById` keeps the rule's disruptive action unless it names another.
+    UpdateKeepsDisruption,
     /// `htmlEntityDecode` knows an entity by its start, as in `&ltscript`; 3.0.9 does not.
     EntityPrefix,
+    /// `cssDecode` and `utf8toUnicode` keep what follows a NUL; 3.0.9 drops it.
+    BytesAfterNul,
     /// `%3f` does not end the path; in 3.0.9 it does.
     EncodedQuestionMark,
     /// A multipart field keeps the line breaks inside its value.

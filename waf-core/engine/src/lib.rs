@@ -5,19 +5,33 @@
 
 pub mod byte_mask;
 mod c_string;
+mod caseless;
+mod clock;
 mod deviation;
+mod eval;
 pub mod hash_order;
 pub mod input;
+mod interpreter;
+pub mod matcher;
 pub mod operator;
 mod pairs;
+mod program;
+pub mod regex;
+mod rules;
 mod settings;
 pub mod store;
 mod transaction;
 pub mod transform;
+mod tuned;
 
 pub use deviation::{Deviation, Deviations};
+pub use eval::CoreError;
+pub use interpreter::Interpreter;
 pub use pairs::Pairs;
+pub use program::{Summary, Treatment};
+pub use rules::Rules;
 pub use settings::{BodyLimit, LimitAction, Settings};
 pub use transaction::{
     Block, Engine, Header, LogEntry, Refusal, Request, Response, Transaction, Verdict,
 };
+pub use tuned::Core;

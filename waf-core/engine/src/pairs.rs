@@ -58,6 +58,13 @@ impl Pairs {
         value(&mut self.bytes);
     }
 
+    /// Adds all of `other`.
+    pub fn append(&mut self, other: &Self) {
+        let base = self.bytes.len();
+        self.starts.extend(other.starts.iter().map(|(key, value)| (base + key, base + value)));
+        self.bytes.extend_from_slice(&other.bytes);
+    }
+
     /// Lengthens the newest value, or starts one under the empty key.
     pub fn extend_last(&mut self, more: &[u8]) {
         if self.is_empty() {

@@ -1,5 +1,7 @@
 //! What a rule set's directives say about reading requests and responses.
 
+pub use weir_seclang::LimitAction;
+
 use crate::Deviations;
 
 /// The settings that shape a transaction's inputs. `None` means that no directive set it.
@@ -45,13 +47,4 @@ pub struct BodyLimit {
     pub size: Option<u64>,
     /// What to do beyond them.
     pub action: Option<LimitAction>,
-}
-
-/// What becomes of a body over its limit.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum LimitAction {
-    /// It is refused.
-    Reject,
-    /// Its start is inspected and the rest is not.
-    ProcessPartial,
 }

@@ -55,20 +55,15 @@ fn library() -> Stock {
     Stock::load(&path).unwrap()
 }
 
-/// What 3.0.9 makes of a right `output` by passing it on as a C string, which 3.0.14 does not.
-fn as_in_3_0_9(transformation: Transformation, mut output: Vec<u8>) -> Vec<u8> {
-    if matches!(transformation, Transformation::CssDecode | Transformation::Utf8ToUnicode) {
-        output.truncate(output.iter().position(|&byte| byte == 0).unwrap_or(output.len()));
-    }
-    output
-}
-
 #[test]
 fn every_transformation_agrees_with_the_library() {
     let is_3_0_9 = weir_modsecurity::version() == "3.0.9";
     let transformer = Transformer {
         unicode_map: Some(UnicodeMap::parse(UNICODE_MAP.as_bytes(), 20127).unwrap()),
-        undone: is_3_0_9.then_some(Deviation::EntityPrefix).into_iter().collect(),
+        undone: [Deviation::EntityPrefix, Deviation::BytesAfterNul]
+            .into_iter()
+            .filter(|_| is_3_0_9)
+            .collect(),
     };
     let library = library();
     let config = Config {
@@ -103,9 +98,6 @@ fn every_transformation_agrees_with_the_library() {
             let mut out = Vec::new();
             let changed = transformer.apply(transformation, &value, &mut out);
             let mut ours = if changed { out } else { value.clone() };
-            if is_3_0_9 {
-                ours = as_in_3_0_9(transformation, ours);
-            }
             let theirs = String::from_utf8_lossy(&entry.message[1..]);
             prop_assert_eq!(hex(&ours), theirs, "{} of {}", transformation, value.escape_ascii());
         }

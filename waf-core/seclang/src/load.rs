@@ -9,6 +9,8 @@ use crate::{Diagnostic, Directive, Located, Position, parse};
 /// The directives of a rule file, in order.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
+    /// The file that was named; the others are included from it.
+    pub file: PathBuf,
     /// What the text says.
     pub directives: Vec<Located<Directive>>,
     /// What it may not mean to say.
@@ -17,7 +19,7 @@ pub struct Document {
 
 /// Parses `file`, with each `Include` replaced by the directives that it brings in.
 pub fn load(file: &Path) -> Result<Document, Diagnostic> {
-    let mut document = Document::default();
+    let mut document = Document { file: file.into(), ..Document::default() };
     include(file, &Position::start_of(file), &mut Vec::new(), &mut document)?;
     Ok(document)
 }

@@ -1,5 +1,7 @@
 //! What a rule looks at, and text with macros in it.
 
+use std::fmt;
+
 use crate::Variable;
 
 /// One member of a rule's target list, such as `!ARGS:password`.
@@ -68,5 +70,31 @@ impl Template {
             [Piece::Text(text)] => Some(text),
             _ => None,
         }
+    }
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.variable)?;
+        self.key.as_ref().map_or(Ok(()), |key| write!(f, ":{key}"))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name(name) => write!(f, "{name}"),
+            Self::Pattern(pattern) => write!(f, "/{}/", String::from_utf8_lossy(pattern)),
+            Self::XPath(expression) => write!(f, "{}", String::from_utf8_lossy(expression)),
+        }
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|piece| match piece {
+            Piece::Text(text) => write!(f, "{}", String::from_utf8_lossy(text)),
+            Piece::Macro(selection) => write!(f, "%{{{selection}}}"),
+        })
     }
 }

@@ -22,7 +22,7 @@ use weir_seclang::Transformation;
 use self::rewrite::{map_bytes, replace};
 pub use self::unicode::UnicodeMap;
 use crate::byte_mask::ByteMask;
-use crate::c_string::{trim_end, trim_start};
+use crate::c_string::{trim_end, trim_start, until_nul};
 use crate::{Deviation, Deviations};
 
 /// Applies transformations under one configuration.
@@ -38,6 +38,17 @@ impl Transformer {
     /// Whether `transformation` changes `input`. If so, the result is in `out`; if not, the
     /// contents of `out` are unspecified.
     pub fn apply(&self, transformation: Transformation, input: &[u8], out: &mut Vec<u8>) -> bool {
+        let changed = self.transform(transformation, input, out);
+        if self.undone.contains(Deviation::BytesAfterNul)
+            && matches!(transformation, Transformation::CssDecode | Transformation::Utf8ToUnicode)
+        {
+            *out = until_nul(if changed { out } else { input }).to_vec();
+            return out != input;
+        }
+        changed
+    }
+
+    fn transform(&self, transformation: Transformation, input: &[u8], out: &mut Vec<u8>) -> bool {
         use Transformation as T;
         out.clear();
         match transformation {

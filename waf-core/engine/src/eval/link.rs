@@ -1,0 +1,281 @@
+//! Runs one link of a chain: selects values, transforms them, and applies the operator.
+
+use std::mem;
+
+use weir_seclang::OperatorKind;
+
+use super::{Evaluator, Tx};
+use crate::operator::compare::Comparison;
+use crate::operator::{Manner, Operator};
+use crate::program::Hits;
+use crate::regex::{Budget, Exhausted};
+use crate::rules::SlotNames;
+use crate::rules::model::{Check, Condition, Key, KeyFilter, Rule, Target};
+use crate::transform::library_reports_change;
+use crate::{Deviation, Pairs, Refusal};
+
+/// How often a `multiMatch` rule is logged in one transaction, however often it matches.
+const MOST_ENTRIES_PER_RULE: usize = 8;
+/// PCRE2's own limit, which libmodsecurity leaves in place without `SecPcreMatchLimit`.
+const LIBRARY_MATCH_LIMIT: u32 = 10_000_000;
+
+/// Working memory, kept from one rule and transaction to the next.
+#[derive(Default)]
+pub struct Buffers {
+    /// One target's values under their full names. They are copies, for matching changes the
+    /// variables that some of them come from.
+    selected: Pairs,
+    transformed: [Vec<u8>; 2],
+    /// For expanding macros.
+    pub(super) text: Vec<u8>,
+    pub(super) name: Vec<u8>,
+}
+
+impl Buffers {
+    const KEPT_BYTES: usize = 64 * 1024;
+
+    pub fn reset(&mut self) {
+        self.selected.reset();
+        for buffer in self.transformed.iter_mut().chain([&mut self.text, &mut self.name]) {
+            buffer.clear();
+            buffer.shrink_to(Self::KEPT_BYTES);
+        }
+    }
+}
+
+/// The link that is being run.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    rule: &'a Rule,
+    depth: usize,
+    condition: &'a Condition,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Runs link `depth` of the rule at `index`, and says whether any value matched.
+    pub fn link(&mut self, index: usize, depth: usize, hits: Option<&Hits>) -> bool {
+        let rule = &self.rules.rules[index];
+        let Some(condition) = &rule.links[depth].condition else {
+            self.setvars(rule, depth);
+            return true;
+        };
+        let place = Place { rule, depth, condition };
+        let hits = hits.and_then(|hits| hits.of_link(index, depth));
+        let mut selected = mem::take(&mut self.buffers.selected);
+        let mut matched = false;
+        for target in &condition.targets {
+            selected.clear();
+            if let Some(removed) = self.removed_members(index, depth, target) {
+                let keep = |key: &[u8], value: &[u8]| {
+                    if !self.omits(target, key) && !removed.clone().any(|filter| filter.takes(key))
+                    {
+                        push_named(&mut selected, target, key, value);
+                    }
+                };
+                match &hits {
+                    Some(hits) => hits.select(&target.selection, self.inputs, keep),
+                    None => self.select(place, target, keep),
+                }
+            }
+            for (name, value) in selected.iter() {
+                matched |= self.transform_and_test(place, name, value);
+            }
+        }
+        self.buffers.selected = selected;
+        if !matched {
+            self.state.matched.clear();
+        }
+        matched && self.state.block.is_none()
+    }
+
+    fn select(&self, place: Place<'_>, target: &Target, mut each: impl FnMut(&[u8], &[u8])) {
+        let view = self.view().of_rule(place.rule, place.depth);
+        if target.counts {
+            let mut count = 0usize;
+            view.select(&target.selection, &mut |_, _| count += 1);
+            let key = target.selection.key.name().unwrap_or_default();
+            each(key, itoa::Buffer::new().format(count).as_bytes());
+        } else {
+            view.select(&target.selection, &mut each);
+        }
+    }
+
+    /// The filters that `ctl` actions have put on the target, or none if they took all of it.
+    fn removed_members(
+        &self,
+        index: usize,
+        depth: usize,
+        target: &Target,
+    ) -> Option<impl Iterator<Item = &KeyFilter> + Clone> {
+        let (variable, key) = (target.selection.variable, &target.selection.key);
+        let removals = self.state.removals.iter().map(|&removal| &self.rules.removals[removal]);
+        let filters = removals
+            .filter(move |removal| depth == 0 && removal.rules.contains(index))
+            .filter_map(|removal| removal.target.as_ref())
+            .filter_map(move |(removed, filter)| (*removed == variable).then_some(filter));
+        let takes_all = |filter: &Option<KeyFilter>| match filter {
+            None => matches!(key, Key::All),
+            Some(KeyFilter::Exactly(name)) => key.name() == Some(name),
+            Some(_) => false,
+        };
+        (!filters.clone().any(takes_all)).then(|| filters.flatten())
+    }
+
+    fn omits(&self, target: &Target, key: &[u8]) -> bool {
+        target.omitted.iter().any(|filter| filter.takes(key))
+            || self.undoes(Deviation::ExclusionStaysInCollection)
+                && target.selection.variable.is_collection()
+                && !matches!(target.selection.key, Key::XPath(..))
+                && target.omitted_by_library.iter().any(|filter| filter.takes(key))
+    }
+
+    fn undoes(&self, deviation: Deviation) -> bool {
+        self.rules.config.settings.undone.contains(deviation)
+    }
+
+    /// Tests the transformed value; with `multiMatch`, the original and each step that changes it.
+    fn transform_and_test(&mut self, place: Place<'a>, name: &[u8], original: &[u8]) -> bool {
+        let Condition { transformations, multi_match, .. } = place.condition;
+        if transformations.is_empty() {
+            return self.test(place, name, original);
+        }
+        let [mut latest, mut next] = mem::take(&mut self.buffers.transformed);
+        let mut is_original = true;
+        let mut matched = *multi_match && self.test(place, name, original);
+        for &transformation in transformations {
+            let input = if is_original { original } else { &latest };
+            let changed = self.rules.config.transformer.apply(transformation, input, &mut next);
+            let output = if changed { &next } else { input };
+            let counts_as_changed = match self.undoes(Deviation::MultiMatchChanges) {
+                true => library_reports_change(transformation, input, output),
+                false => changed,
+            };
+            matched |= *multi_match && counts_as_changed && self.test(place, name, output);
+            if changed {
+                mem::swap(&mut latest, &mut next);
+                is_original = false;
+            }
+        }
+        matched |=
+            !multi_match && self.test(place, name, if is_original { original } else { &latest });
+        self.buffers.transformed = [latest, next];
+        matched
+    }
+
+    /// Applies the operator, and on a match does what is done for each one.
+    fn test(&mut self, place: Place<'a>, name: &[u8], value: &[u8]) -> bool {
+        let Place { rule, depth, condition } = place;
+        let matched = match self.check(condition, value) {
+            Ok(found) => found != condition.negated,
+            Err(Exhausted) => self.exhausted(rule, name) && condition.negated,
+        };
+        if matched {
+            self.state.matched.push(name, value);
+            self.setvars(rule, depth);
+            // libmodsecurity logs these at once: before `nolog` is heard, and before the rest
+            // of the chain can fail.
+            if condition.multi_match {
+                let recent = self.state.log.iter().rev().take(MOST_ENTRIES_PER_RULE);
+                if recent.filter(|entry| entry.rule == Some(rule.id)).count()
+                    < MOST_ENTRIES_PER_RULE
+                {
+                    self.note_severity(rule.head());
+                    self.log(rule);
+                }
+            }
+        }
+        matched
+    }
+
+    fn check(&mut self, condition: &Condition, value: &[u8]) -> Result<bool, Exhausted> {
+        match &condition.check {
+            Check::Pure(operator) => self.apply(operator, condition, value),
+            Check::Expanded(kind, template) => {
+                let mut parameter = mem::take(&mut self.buffers.text);
+                parameter.clear();
+                self.view().expand(template, &mut parameter);
+                let found = self.apply_expanded(*kind, &parameter, condition, value);
+                self.buffers.text = parameter;
+                found
+            }
+            Check::GeoLookup => {
+                let database = self.rules.config.geo.as_ref();
+                Ok(database.is_some_and(|database| database.lookup(value, &mut self.state.geo)))
+            }
+            Check::Blocklist(blocklist) => {
+                let listed = blocklist.lists(value);
+                if listed && condition.captures {
+                    self.state.tx.set(0, value);
+                }
+                Ok(listed)
+            }
+            Check::Foreign => unreachable!("the core refuses rules that only the library can run"),
+        }
+    }
+
+    fn apply_expanded(
+        &mut self,
+        kind: OperatorKind,
+        parameter: &[u8],
+        condition: &Condition,
+        value: &[u8],
+    ) -> Result<bool, Exhausted> {
+        match Comparison::of(kind) {
+            Some(comparison) => Ok(comparison.holds(value, parameter)),
+            // A pattern that macros have made invalid matches nothing.
+            None => Operator::new(kind, parameter)
+                .map_or(Ok(false), |operator| self.apply(&operator, condition, value)),
+        }
+    }
+
+    fn apply(
+        &mut self,
+        operator: &Operator,
+        condition: &Condition,
+        value: &[u8],
+    ) -> Result<bool, Exhausted> {
+        let config = &self.rules.config;
+        let mut manner = Manner { undone: config.settings.undone, ..Manner::default() };
+        if self.undoes(Deviation::BacktrackingBudget) {
+            let limit = config.library_match_limit.filter(|&limit| limit > 0);
+            manner.budget = Budget::PerStart(limit.unwrap_or(LIBRARY_MATCH_LIMIT));
+        }
+        let (tx, slots) = (&mut self.state.tx, &self.rules.slots);
+        operator.test(value, manner, |group, text| match group {
+            _ if !condition.captures => {}
+            ..SlotNames::CAPTURES => tx.set(group, text),
+            _ => {
+                let slot = tx.slot(itoa::Buffer::new().format(group).as_bytes(), slots);
+                tx.set(slot, text);
+            }
+        })
+    }
+
+    /// Records that a search ran out of its budget. Returns whether to go on as if it had missed,
+    /// which only libmodsecurity does.
+    fn exhausted(&mut self, rule: &Rule, name: &[u8]) -> bool {
+        let is_first = !mem::replace(&mut self.state.exhausted_budget, true);
+        let slot = self.state.tx.slot(Tx::EXHAUSTED, &self.rules.slots);
+        self.state.tx.set(slot, b"1");
+        let counts_as_miss = self.undoes(Deviation::BacktrackingBudget);
+        if is_first && !counts_as_miss {
+            let name = name[..name.len().min(100)].escape_ascii();
+            let cause = format!("rule {} ran out of its backtracking budget on {name}", rule.id);
+            self.state.refuse(Refusal { status: 403, cause });
+        }
+        counts_as_miss
+    }
+}
+
+/// Adds a value under its full name, such as `ARGS:q`.
+fn push_named(selected: &mut Pairs, target: &Target, key: &[u8], value: &[u8]) {
+    let variable = target.selection.variable;
+    let name = |out: &mut Vec<u8>| {
+        out.extend_from_slice(variable.name().as_bytes());
+        if variable.is_collection() && !(target.counts && key.is_empty()) {
+            out.push(b':');
+            out.extend_from_slice(key);
+        }
+    };
+    selected.push_with(name, |out| out.extend_from_slice(value));
+}

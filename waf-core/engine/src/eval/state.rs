@@ -1,0 +1,101 @@
+//! What rules change in the course of a transaction.
+
+use std::time::Instant;
+
+use fixedbitset::FixedBitSet;
+use weir_seclang::{Allow, EngineMode, Variable};
+
+use super::tx::Tx;
+use crate::rules::Rules;
+use crate::rules::model::Jump;
+use crate::{Block, LogEntry, Pairs, Refusal};
+
+pub struct State {
+    pub tx: Tx,
+    /// `MATCHED_VARS`: each match since a condition last failed. The newest is `MATCHED_VAR`.
+    pub matched: Pairs,
+    pub mode: EngineMode,
+    pub request_body_access: bool,
+    /// The rules, by index, that directives or `ctl` have removed.
+    pub removed: FixedBitSet,
+    /// The indices of the removals that have run.
+    pub removals: Vec<usize>,
+    pub jump: Jump,
+    pub allow: Option<Allow>,
+    /// From a `status` action. It stays until a `pass`, even for a later rule's `deny`.
+    pub status: Option<u16>,
+    pub block: Option<Block>,
+    pub log: Vec<LogEntry>,
+    pub highest_severity: u8,
+    pub exhausted_budget: bool,
+    pub geo: Pairs,
+    /// From `setenv`. Unlike the process's environment, it ends with the transaction.
+    pub environment: Pairs,
+    /// Each persistent collection's name with the key that selects its record, newest last.
+    records: Pairs,
+    /// Taken only if a rule reads `DURATION`.
+    pub started: Option<Instant>,
+}
+
+impl State {
+    pub fn new(rules: &Rules) -> Self {
+        let mut state = Self {
+            tx: Tx::new(&rules.slots),
+            matched: Pairs::default(),
+            mode: rules.config.mode,
+            request_body_access: rules.config.request_body_access,
+            removed: rules.removed.clone(),
+            removals: Vec::new(),
+            jump: Jump::NONE,
+            allow: None,
+            status: None,
+            block: None,
+            log: Vec::new(),
+            highest_severity: 0,
+            exhausted_budget: false,
+            geo: Pairs::default(),
+            environment: Pairs::default(),
+            records: Pairs::default(),
+            started: None,
+        };
+        state.reset(rules);
+        state
+    }
+
+    pub fn reset(&mut self, rules: &Rules) {
+        self.tx.reset();
+        for pairs in [&mut self.matched, &mut self.geo, &mut self.environment, &mut self.records] {
+            pairs.reset();
+        }
+        self.mode = rules.config.mode;
+        self.request_body_access = rules.config.request_body_access;
+        self.removed.clone_from(&rules.removed);
+        self.removals.clear();
+        self.jump = Jump::NONE;
+        (self.allow, self.status, self.block) = (None, None, None);
+        self.log.clear();
+        self.highest_severity = u8::MAX;
+        self.exhausted_budget = false;
+    }
+
+    /// The key of the collection's record; until an action opens one, the empty key.
+    pub fn record_key(&self, collection: Variable) -> &[u8] {
+        let opened = self.records.iter().rfind(|(name, _)| *name == collection.name().as_bytes());
+        opened.map_or(b"", |(_, key)| key)
+    }
+
+    pub fn open_record(&mut self, collection: Variable, key: &[u8]) {
+        self.records.push(collection.name().as_bytes(), key);
+    }
+
+    /// Logs the refusal, and blocks if the engine is on and nothing has blocked yet.
+    pub fn refuse(&mut self, refusal: Refusal) {
+        if self.mode == EngineMode::Off {
+            return;
+        }
+        self.log.push(LogEntry { message: refusal.cause.into_bytes(), ..LogEntry::default() });
+        if self.mode == EngineMode::On {
+            self.block.get_or_insert(Block { status: refusal.status, location: None });
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Matching: which tests a value hits.
+//!
+//! A test's result is a function of the value alone, so tests can be gated, batched, cached and
+//! reordered. A value is transformed once for all of them ([`chains`]); gates ([`gate`]) and
+//! Hyperscan ([`group`]) rule out most; and the operator itself confirms each hit.
+
+mod bank;
+mod cache;
+mod chains;
+mod gate;
+mod group;
+mod hyperscan;
+mod outline;
+mod scan;
+mod test_set;
+
+use std::sync::Arc;
+
+use weir_seclang::Transformation;
+
+use self::bank::Bank;
+pub use self::cache::Cache;
+pub use self::scan::{Matches, Scan};
+pub use self::test_set::TestSet;
+use crate::operator::Operator;
+use crate::rules::model::Audience;
+use crate::transform::Transformer;
+
+/// An operator behind a chain of transformations. It knows nothing of rules or targets.
+#[derive(Clone)]
+pub(crate) struct Test {
+    pub operator: Arc<Operator>,
+    pub negated: bool,
+    pub transformations: Vec<Transformation>,
+    /// Whether the original and each intermediate value are tested too.
+    pub multi_match: bool,
+    pub audience: Audience,
+}
+
+/// The costly half of a compiled rule set. It depends only on the tests, so an exclusion leaves
+/// it as it is. Test `n` is bit `n % 256` of bank `n / 256`.
+pub struct Matcher {
+    banks: Vec<Bank>,
+    transformer: Transformer,
+}
+
+/// Tests that are best run together: a Hyperscan database with its confirmations, or a single
+/// operator. Units can run in any order.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Unit {
+    /// The bank that they are in.
+    pub bank: usize,
+    /// The tests.
+    pub tests: TestSet,
+}
+
+impl Matcher {
+    pub(crate) fn new(tests: &[Test], transformer: Transformer, cache: &Cache) -> Self {
+        let build = || {
+            tests.chunks(TestSet::CAPACITY).map(|tests| Bank::new(tests.to_vec(), cache)).collect()
+        };
+        // A pool of its own, for nginx forks after loading, and threads do not survive that.
+        let pool = rayon::ThreadPoolBuilder::new();
+        let banks = pool.build_scoped(|thread| thread.run(), |pool| pool.install(build));
+        cache.tidy();
+        Self { banks: banks.unwrap_or_else(|_| build()), transformer }
+    }
+
+    /// The number of banks.
+    pub fn banks(&self) -> usize {
+        self.banks.len()
+    }
+
+    /// Every test, in exactly one unit each.
+    pub fn units(&self) -> Vec<Unit> {
+        let mut units = Vec::new();
+        for (bank, Bank { tests, groups, .. }) in self.banks.iter().enumerate() {
+            let mut alone: TestSet = (0..tests.len()).collect();
+            for group in groups {
+                units.push(Unit { bank, tests: group.tests });
+                alone -= group.tests;
+            }
+            units.extend(
+                alone.iter().map(|test| Unit { bank, tests: [test].into_iter().collect() }),
+            );
+        }
+        units
+    }
+
+    /// Whether the test has a gate, and whether Hyperscan searches for it.
+    pub(crate) fn filters_of(&self, test: usize) -> (bool, bool) {
+        let (bank, bit) = (&self.banks[test / TestSet::CAPACITY], test % TestSet::CAPACITY);
+        (bank.gated.contains(bit), bank.groups.iter().any(|group| group.tests.contains(bit)))
+    }
+}

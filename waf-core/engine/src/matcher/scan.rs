@@ -1,0 +1,113 @@
+//! The matching of a batch of values, as work that can be done in any order and resumed.
+
+use std::ops::Range;
+
+use super::chains::Variants;
+use super::{Matcher, TestSet, Unit};
+use crate::byte_mask::ByteMask;
+
+/// A value longer than this is matched as it is added, since keeping its variants would be dear.
+const LONGEST_DEFERRED: usize = 4096;
+const KEPT_ITEMS: usize = 1024;
+
+/// What is known about one value and the tests of one bank.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Matches {
+    /// The tests whose result is settled. A clear bit in `hits` means nothing outside this mask.
+    pub known: TestSet,
+    /// Those of them that match.
+    pub hits: TestSet,
+}
+
+/// Values on their way through a matcher. The buffers are kept for the next batch.
+#[derive(Default)]
+pub struct Scan {
+    values: Vec<Value>,
+    work: Vec<Work>,
+    bytes: Vec<u8>,
+    variants: Variants,
+}
+
+struct Value {
+    wanted: TestSet,
+    hits: TestSet,
+    /// Tests that ran out of their budget. They never become known.
+    undecided: TestSet,
+    work: Range<usize>,
+}
+
+/// One variant of a value, and the tests that have yet to see it.
+struct Work {
+    open: TestSet,
+    value: usize,
+    bank: usize,
+    bytes: Range<usize>,
+    mask: ByteMask,
+}
+
+impl Scan {
+    /// Adds a value for the `wanted` tests of a bank, and returns its number. It is transformed
+    /// and gated at once, which settles most tests.
+    pub fn add(&mut self, matcher: &Matcher, bank: usize, value: &[u8], wanted: TestSet) -> usize {
+        let (number, first_work) = (self.values.len(), self.work.len());
+        let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
+        let tests = &matcher.banks[bank];
+        tests.chains.apply(&matcher.transformer, value, wanted, &mut self.variants);
+        for (variant, bytes) in self.variants.iter(value) {
+            let open = tests.gates.passed(variant.tests, variant.mask, bytes.len()) - hits;
+            if value.len() > LONGEST_DEFERRED {
+                let (found, exhausted) = tests.run(open, bytes, variant.mask);
+                (hits, undecided) = (hits | found, undecided | exhausted);
+            } else if !open.is_empty() {
+                let start = self.bytes.len();
+                self.bytes.extend_from_slice(bytes);
+                let bytes = start..self.bytes.len();
+                self.work.push(Work { open, value: number, bank, bytes, mask: variant.mask });
+            }
+        }
+        if value.len() > LONGEST_DEFERRED * 16 {
+            self.variants.release();
+        }
+        self.values.push(Value { wanted, hits, undecided, work: first_work..self.work.len() });
+        number
+    }
+
+    /// Settles the unit's tests for every value added so far.
+    pub fn run(&mut self, matcher: &Matcher, unit: Unit) {
+        for work in self.work.iter_mut().filter(|work| work.bank == unit.bank) {
+            let value = &mut self.values[work.value];
+            let tests = (work.open & unit.tests) - value.hits;
+            if !tests.is_empty() {
+                let bytes = &self.bytes[work.bytes.clone()];
+                let (hits, undecided) = matcher.banks[unit.bank].run(tests, bytes, work.mask);
+                value.hits |= hits;
+                value.undecided |= undecided;
+                work.open -= tests;
+            }
+        }
+    }
+
+    /// Does all the work that is left.
+    pub fn finish(&mut self, matcher: &Matcher) {
+        for bank in 0..matcher.banks.len() {
+            self.run(matcher, Unit { bank, tests: TestSet::ALL });
+        }
+    }
+
+    /// What is known so far about the value with this number.
+    pub fn matches(&self, number: usize) -> Matches {
+        let Value { wanted, hits, undecided, ref work } = self.values[number];
+        let open = self.work[work.clone()].iter().fold(undecided, |open, work| open | work.open);
+        Matches { known: (wanted - open) | hits, hits }
+    }
+
+    /// Forgets every value.
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.work.clear();
+        self.bytes.clear();
+        self.values.shrink_to(KEPT_ITEMS);
+        self.work.shrink_to(KEPT_ITEMS);
+        self.bytes.shrink_to(KEPT_ITEMS * 64);
+    }
+}

@@ -1,0 +1,258 @@
+//! Constant folding: finds the rules whose outcome is the same for every request.
+//!
+//! It walks the phases in order, keeping what is known about `TX`. A link that reads only known
+//! members is run here, by the evaluator itself, so folding has no semantics of its own to get
+//! wrong. Where paths meet, only what they agree on stays known.
+//!
+//! The result holds as long as each phase runs to its end and no `ctl` removes a rule that was
+//! decided here. A transaction that departs from that goes on unfolded.
+
+use std::collections::BTreeMap;
+
+use fixedbitset::FixedBitSet;
+use weir_seclang::{Assignment, Phase, Variable};
+
+use crate::Pairs;
+use crate::eval::{Buffers, Evaluator, State, Tx};
+use crate::input::Inputs;
+use crate::operator::compare::Comparison;
+use crate::rules::model::{
+    Check, Condition, Disruption, Effect, Jump, Key, Link, Piece, Rule, Selection, SetVar, Slot,
+    Template,
+};
+use crate::rules::{Rules, SlotNames};
+
+/// What is known about a rule before any request.
+#[derive(Clone, Debug)]
+pub enum Fate {
+    /// Every request skips it, as it does the rules of higher paranoia levels.
+    Unreachable,
+    /// A directive has removed it.
+    Removed,
+    /// All that it does is known.
+    Folded(Outcome),
+    /// It has to run. So many of its links are known to hold.
+    Open { holding: usize },
+}
+
+/// All that one or more folded rules do.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// In order. None removes the member.
+    pub writes: Vec<(Slot, Option<Vec<u8>>)>,
+    /// Whether a condition fails, which clears `MATCHED_VARS`; and what matches after that.
+    pub clears: bool,
+    pub matched: Pairs,
+    /// Whether a `pass` runs, which forgets any `status`.
+    pub passes: bool,
+    /// The index of the rule that runs next.
+    pub next: usize,
+}
+
+pub struct Folding {
+    /// By rule index.
+    pub fates: Vec<Fate>,
+    /// The rules that `fates` takes for granted will run when reached.
+    pub assumed: FixedBitSet,
+}
+
+/// `TX` at some point of the rules. Members in `unknown` hold nothing of meaning.
+#[derive(Clone)]
+struct Facts {
+    tx: Tx,
+    unknown: FixedBitSet,
+}
+
+pub fn fold(rules: &Rules) -> Folding {
+    let mut folder = Folder {
+        rules,
+        inputs: Inputs::new(rules.config.settings.clone(), &rules.wanted),
+        state: State::new(rules),
+        buffers: Buffers::default(),
+        arrivals: BTreeMap::new(),
+        folding: Folding { fates: Vec::new(), assumed: FixedBitSet::with_capacity(rules.len()) },
+    };
+    let unknown = FixedBitSet::with_capacity(rules.slots.len());
+    let mut entry = Facts { tx: Tx::new(&rules.slots), unknown };
+    for (phase, layout) in rules.phases.iter().enumerate() {
+        folder.arrive(layout.range.start, entry.clone());
+        for index in layout.range.clone() {
+            let fate = folder.arrivals.remove(&index).map(|facts| folder.rule(index, facts));
+            folder.folding.fates.push(fate.unwrap_or(Fate::Unreachable));
+        }
+        let exit = folder.arrivals.remove(&layout.range.end).expect("every path leads to the end");
+        // Any later phase may be left out, with what it would have set.
+        if phase <= Phase::RequestHeaders as usize { entry = exit } else { entry.merge(&exit) }
+    }
+    folder.folding
+}
+
+struct Folder<'a> {
+    rules: &'a Rules,
+    inputs: Inputs,
+    state: State,
+    buffers: Buffers,
+    /// For each rule that some path leads to, what all those paths agree on.
+    arrivals: BTreeMap<usize, Facts>,
+    folding: Folding,
+}
+
+impl Folder<'_> {
+    fn arrive(&mut self, index: usize, facts: Facts) {
+        self.arrivals.entry(index).and_modify(|known| known.merge(&facts)).or_insert(facts);
+    }
+
+    fn rule(&mut self, index: usize, mut facts: Facts) -> Fate {
+        let (rule, slots) = (&self.rules.rules[index], &self.rules.slots);
+        if rule.removed {
+            self.arrive(index + 1, facts);
+            return Fate::Removed;
+        }
+        let mut outcome = Outcome { next: index + 1, ..Outcome::default() };
+        let mut is_all_known = true;
+        let mut holding = 0;
+        self.state.matched.clear();
+        while let Some(link) = rule.links.get(holding).filter(|link| !facts.is_open(link)) {
+            self.folding.assumed.insert(index);
+            if !self.run(index, holding, &mut facts) {
+                outcome.clears = true;
+                break;
+            }
+            holding += 1;
+            for setvar in &link.setvars {
+                let slot = facts.note(setvar, slots);
+                is_all_known &= slot.is_some();
+                outcome
+                    .writes
+                    .extend(slot.map(|slot| (slot, facts.tx.get(slot).map(<[u8]>::to_vec))));
+            }
+        }
+        outcome.matched = self.state.matched.clone();
+
+        if !outcome.clears {
+            facts.forget_writes(rule, holding, slots);
+            let mut jump = rule.jump;
+            let landing = self.rules.phases[rule.phase as usize].landing(index + 1, &mut jump);
+            if holding < rule.links.len() {
+                self.arrive(landing, facts.clone());
+                is_all_known = false;
+            } else {
+                outcome.next = landing;
+                outcome.passes = rule.effects().next().is_some();
+                is_all_known &= jump == Jump::NONE && is_silent(rule);
+            }
+        }
+        self.arrive(outcome.next, facts);
+        if is_all_known { Fate::Folded(outcome) } else { Fate::Open { holding } }
+    }
+
+    /// Runs a link on what is known. Without a store, nothing outside `facts` is written.
+    fn run(&mut self, index: usize, depth: usize, facts: &mut Facts) -> bool {
+        let Self { rules, inputs, state, buffers, .. } = self;
+        std::mem::swap(&mut state.tx, &mut facts.tx);
+        let holds =
+            Evaluator { rules, inputs, state, buffers, store: None }.link(index, depth, None);
+        std::mem::swap(&mut state.tx, &mut facts.tx);
+        holds
+    }
+}
+
+/// Whether a full match does nothing but `pass` and jump.
+fn is_silent(rule: &Rule) -> bool {
+    !rule.logs
+        && rule.links.iter().all(|link| link.severity.is_none())
+        && rule.effects().all(|effect| matches!(effect, Effect::Disrupt(Disruption::Pass)))
+}
+
+impl Facts {
+    fn merge(&mut self, other: &Self) {
+        self.unknown.union_with(&other.unknown);
+        let differing =
+            (0..self.unknown.len()).filter(|&slot| self.tx.get(slot) != other.tx.get(slot));
+        let differing: Vec<Slot> = differing.collect();
+        self.unknown.extend(differing);
+    }
+
+    fn knows(&self, selection: &Selection) -> bool {
+        matches!(selection.key, Key::Slot(slot, _) if !self.unknown.contains(slot))
+    }
+
+    fn knows_text(&self, template: &Template) -> bool {
+        template.macros().all(|selection| self.knows(selection))
+    }
+
+    /// Whether the link's result, or how often it matches, can differ between requests.
+    fn is_open(&self, link: &Link) -> bool {
+        let Some(Condition { targets, check, captures, multi_match, .. }) = &link.condition else {
+            return false;
+        };
+        let knows_operator = match check {
+            // A search may exhaust its budget, which is an effect.
+            Check::Pure(operator) => operator.regex().is_none(),
+            Check::Expanded(kind, text) => Comparison::of(*kind).is_some() && self.knows_text(text),
+            _ => false,
+        };
+        let is_plain = !captures && !multi_match;
+        !(knows_operator && is_plain && matches!(&targets[..], [one] if self.knows(&one.selection)))
+    }
+
+    /// Accounts for a `setvar` that has just run. Returns its slot if the result is known.
+    fn note(&mut self, setvar: &SetVar, slots: &SlotNames) -> Option<Slot> {
+        let reads_itself =
+            matches!(setvar.assignment, Assignment::Add(_) | Assignment::Subtract(_));
+        let is_known = setvar.operand().is_none_or(|operand| self.knows_text(operand))
+            && (!reads_itself || self.knows(&setvar.member));
+        match setvar.member.key {
+            Key::Slot(slot, _) if is_known => {
+                self.unknown.remove(slot);
+                Some(slot)
+            }
+            _ => {
+                self.forget(&setvar.member, slots);
+                None
+            }
+        }
+    }
+
+    /// Forgets all that the rule may write, apart from the `setvar`s of its first `holding` links.
+    fn forget_writes(&mut self, rule: &Rule, holding: usize, slots: &SlotNames) {
+        for link in &rule.links[holding..] {
+            link.setvars.iter().for_each(|setvar| self.forget(&setvar.member, slots));
+            match &link.condition {
+                Some(Condition { check: Check::Foreign, .. }) => self.unknown.insert_range(..),
+                // Captures have numbers for names, and any search may exhaust its budget.
+                Some(Condition { captures, .. }) => self.forget_named(slots, |name| {
+                    *captures && name.iter().all(u8::is_ascii_digit)
+                        || name.eq_ignore_ascii_case(Tx::EXHAUSTED)
+                }),
+                None => {}
+            }
+        }
+        for effect in rule.effects() {
+            match effect {
+                Effect::SetVar(setvar) => self.forget(&setvar.member, slots),
+                Effect::Foreign => self.unknown.insert_range(..),
+                _ => {}
+            }
+        }
+    }
+
+    /// Forgets the member. A name with macros may be any that starts with the text before them.
+    fn forget(&mut self, member: &Selection, slots: &SlotNames) {
+        match &member.key {
+            Key::Slot(slot, _) => self.unknown.insert(*slot),
+            Key::Expanded(Template(pieces)) if member.variable == Variable::Tx => {
+                let prefix =
+                    if let [Piece::Text(text), ..] = &pieces[..] { &text[..] } else { b"" };
+                self.forget_named(slots, |name| {
+                    name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+                });
+            }
+            _ => {}
+        }
+    }
+
+    fn forget_named(&mut self, slots: &SlotNames, is_forgotten: impl Fn(&[u8]) -> bool) {
+        self.unknown.extend((0..slots.len()).filter(|&slot| is_forgotten(slots.name(slot))));
+    }
+}

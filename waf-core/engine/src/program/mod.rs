@@ -1,0 +1,159 @@
+//! The cheap half of a compiled rule set: which rules a request must visit, and which tests each
+//! of its values is for.
+
+mod fold;
+mod hits;
+mod source;
+mod summary;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+use strum::EnumCount;
+use weir_seclang::Phase;
+
+pub use self::fold::Outcome;
+use self::fold::{Fate, Folding};
+pub use self::hits::Hits;
+use self::source::{Origin, Source};
+pub use self::summary::{Summary, Treatment};
+use crate::matcher::{Cache, Matcher, Test};
+use crate::rules::Rules;
+use crate::rules::model::{Check, Condition, Rule};
+
+/// Folded rules are merged until they write this many members, which keeps compiling linear.
+const MOST_MERGED_WRITES: usize = 256;
+
+pub struct Program {
+    pub matcher: Matcher,
+    /// By rule index: the depth of the link that the matcher tests, and the number of the test.
+    tests: Vec<Option<(usize, usize)>>,
+    /// By test number: the rules whose heads have it.
+    watchers: Vec<Vec<usize>>,
+    sources: Vec<Source>,
+    sources_by_phase: [BTreeSet<usize>; Phase::COUNT],
+    /// The rules that need a visit only if a value hits their head.
+    pub watched: FixedBitSet,
+    /// The rules that always need one, with folding and without.
+    pub visited_folded: FixedBitSet,
+    pub visited_unfolded: FixedBitSet,
+    /// By rule index: what it and the folded rules that follow it do.
+    pub outcomes: Vec<Option<Outcome>>,
+    /// The `ctl` removals, by index, that change a rule on which folding relies.
+    pub upsetting: FixedBitSet,
+    folding: Folding,
+}
+
+impl Program {
+    pub fn new(rules: &Rules, cache: &Cache) -> Self {
+        let folding = fold::fold(rules);
+        let (mut distinct, mut numbers) = (Vec::new(), HashMap::new());
+        let mut tests = Vec::new();
+        for (rule, fate) in rules.rules.iter().zip(&folding.fates) {
+            // A removed rule keeps its test, so that an exclusion does not change the matcher.
+            let depth = match *fate {
+                Fate::Open { holding } => holding,
+                Fate::Removed => 0,
+                Fate::Unreachable | Fate::Folded(_) => rule.links.len(),
+            };
+            let number = test_of(rule, depth).map(|test| {
+                let Test { negated, multi_match, audience, .. } = test;
+                let operator = Arc::as_ptr(&test.operator);
+                let key = (operator, negated, test.transformations.clone(), multi_match, audience);
+                *numbers.entry(key).or_insert_with(|| {
+                    distinct.push(test);
+                    distinct.len() - 1
+                })
+            });
+            tests.push(number.filter(|_| !rule.removed).map(|number| (depth, number)));
+        }
+
+        let rules_where = |wanted: &dyn Fn(usize) -> bool| {
+            let mut set = FixedBitSet::with_capacity(rules.len());
+            set.extend((0..rules.len()).filter(|&index| wanted(index)));
+            set
+        };
+        let watched = rules_where(&|index| matches!(tests[index], Some((0, _))));
+        let is_visited = |index| !watched.contains(index) && !rules.removed.contains(index);
+        let mut program = Self {
+            matcher: Matcher::new(&distinct, rules.config.transformer.clone(), cache),
+            watchers: vec![Vec::new(); distinct.len()],
+            sources: Vec::new(),
+            sources_by_phase: Default::default(),
+            visited_folded: rules_where(&|index| {
+                is_visited(index) && !matches!(folding.fates[index], Fate::Unreachable)
+            }),
+            visited_unfolded: rules_where(&is_visited),
+            outcomes: merge_outcomes(rules, &folding.fates),
+            upsetting: (0..rules.removals.len())
+                .filter(|&index| rules.removals[index].changes_any(&folding.assumed))
+                .collect(),
+            watched,
+            tests,
+            folding,
+        };
+        program.connect(rules);
+        program
+    }
+
+    /// Leads values to tests, and tests to rules.
+    fn connect(&mut self, rules: &Rules) {
+        let mut uses: BTreeMap<Origin, (Vec<_>, BTreeSet<Phase>)> = BTreeMap::new();
+        for (index, rule) in rules.rules.iter().enumerate() {
+            let Some((depth, test)) = self.tests[index] else { continue };
+            if depth == 0 {
+                self.watchers[test].push(index);
+            }
+            for target in rule.links[depth].condition.iter().flat_map(|it| &it.targets) {
+                let (targets, phases) = uses.entry(Origin::of(&target.selection)).or_default();
+                targets.push((target, test));
+                phases.insert(rule.phase);
+            }
+        }
+        for (number, (origin, (targets, phases))) in uses.into_iter().enumerate() {
+            self.sources.push(Source::new(origin, &targets, self.matcher.banks()));
+            for phase in phases {
+                self.sources_by_phase[phase as usize].insert(number);
+            }
+        }
+    }
+}
+
+/// The link's condition as a test, if it can be matched ahead of the rules.
+fn test_of(rule: &Rule, depth: usize) -> Option<Test> {
+    let condition = rule.links.get(depth)?.condition.as_ref()?;
+    let &Condition { negated, captures, multi_match, audience, .. } = condition;
+    let Check::Pure(operator) = &condition.check else { return None };
+    // A negated operator captures from the very values that make its rule miss.
+    let misses_have_no_effect = !(negated && captures);
+    let is_settled = condition.targets.iter().all(|target| source::is_settled(target, rule.phase));
+    (misses_have_no_effect && is_settled).then(|| {
+        let (operator, transformations) = (operator.clone(), condition.transformations.clone());
+        Test { operator, negated, transformations, multi_match, audience }
+    })
+}
+
+/// Joins each folded rule's outcome with those of the folded rules that run right after it.
+fn merge_outcomes(rules: &Rules, fates: &[Fate]) -> Vec<Option<Outcome>> {
+    let mut outcomes: Vec<Option<Outcome>> = vec![None; fates.len()];
+    for (index, fate) in fates.iter().enumerate().rev() {
+        let Fate::Folded(own) = fate else { continue };
+        let mut merged = own.clone();
+        let phase = &rules.phases[rules.rules[index].phase as usize].range;
+        if let Some(Some(then)) = outcomes[..phase.end].get(own.next)
+            && then.writes.len() + then.matched.len() < MOST_MERGED_WRITES
+        {
+            merged.writes.extend_from_slice(&then.writes);
+            if then.clears {
+                merged.matched.clear();
+            }
+            merged.matched.append(&then.matched);
+            merged.clears |= then.clears;
+            merged.passes |= then.passes;
+            merged.next = then.next;
+        }
+        outcomes[index] = Some(merged);
+    }
+    outcomes
+}

@@ -1,0 +1,287 @@
+//! PCRE2 with JIT, compiled as libmodsecurity compiles it, under a backtracking budget.
+//!
+//! The `pcre2` crate cannot set a match limit, hence this thin binding.
+
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::{Once, OnceLock};
+use std::{fmt, slice};
+
+use pcre2_sys::*;
+
+/// Backtracking steps that any search may take, and those that each byte of the value adds.
+const STEPS: usize = 200_000;
+const STEPS_PER_BYTE: usize = 1_000;
+/// The most memory that one search may use for backtracking.
+const STACK_BYTES: usize = 32 << 20;
+
+/// A search ran out of its budget, so that neither a match nor a miss is known.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Exhausted;
+
+/// How long a search may backtrack.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Budget {
+    /// In all, a number of steps that grows in line with the value.
+    Linear,
+    /// As in libmodsecurity: this many steps from each starting point.
+    PerStart(u32),
+}
+
+/// A regular expression on bytes, with `DOTALL` and `MULTILINE`.
+pub struct Regex {
+    pattern: Vec<u8>,
+    options: u32,
+    code: Code,
+    /// The same as one anchored attempt, so that PCRE2 counts all its steps together.
+    single_attempt: OnceLock<Option<Code>>,
+}
+
+/// The groups of a match; group 0 is all of it.
+pub struct Groups<'a>(&'a [usize]);
+
+impl Groups<'_> {
+    /// The whole match.
+    pub fn whole(&self) -> Range<usize> {
+        self.0[0].min(self.0[1])..self.0[1]
+    }
+
+    /// Each group that took part, with its number.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let groups = self.0.chunks_exact(2).map(|ends| ends[0]..ends[1]).enumerate();
+        groups.filter(|(_, range)| range.end != usize::MAX && range.start <= range.end)
+    }
+}
+
+impl Regex {
+    /// Compiles `pattern`, or says where it is wrong.
+    pub fn new(pattern: &[u8]) -> Result<Self, String> {
+        Self::with_options(pattern, PCRE2_DOTALL | PCRE2_MULTILINE)
+    }
+
+    /// Compiles `pattern` to ignore case, as for the keys of a collection.
+    pub fn caseless(pattern: &[u8]) -> Result<Self, String> {
+        Self::with_options(pattern, PCRE2_DOTALL | PCRE2_MULTILINE | PCRE2_CASELESS)
+    }
+
+    fn with_options(pattern: &[u8], options: u32) -> Result<Self, String> {
+        let code = Code::compile(pattern, options)?;
+        Ok(Self { pattern: pattern.to_vec(), options, code, single_attempt: OnceLock::new() })
+    }
+
+    /// The text that it was compiled from.
+    pub fn pattern(&self) -> &[u8] {
+        &self.pattern
+    }
+
+    /// Makes the machine code now rather than at first use, so that forked workers share it.
+    pub fn warm(&self) {
+        self.code.jit();
+    }
+
+    /// Whether it matches anywhere in `value`.
+    pub fn is_match(&self, value: &[u8]) -> Result<bool, Exhausted> {
+        Ok(self.search(value, 0, Budget::Linear, |_| ())?.is_some())
+    }
+
+    /// Finds the first match from `start` on, and passes its groups to `found`.
+    pub fn search<T>(
+        &self,
+        value: &[u8],
+        start: usize,
+        budget: Budget,
+        found: impl FnOnce(Groups<'_>) -> T,
+    ) -> Result<Option<T>, Exhausted> {
+        SEARCHER.with_borrow_mut(|searcher| {
+            let groups = match budget {
+                Budget::PerStart(steps) => searcher.run(&self.code, value, start, steps as usize),
+                // PCRE2 counts anew at each starting point, so each gets an even share. That is
+                // nearly always enough; if not, one attempt over the whole value gets it all.
+                Budget::Linear => {
+                    let steps = STEPS + STEPS_PER_BYTE * value.len();
+                    let share = steps / (value.len() + 1);
+                    searcher.run(&self.code, value, start, share).or_else(|Exhausted| {
+                        searcher.run(self.single_attempt().ok_or(Exhausted)?, value, start, steps)
+                    })
+                }
+            }?;
+            Ok((groups > 0).then(|| found(searcher.groups(groups))))
+        })
+    }
+
+    /// None for the rare pattern that would mean something else inside another.
+    fn single_attempt(&self) -> Option<&Code> {
+        let compile = || {
+            let has = |text: &[u8]| memchr::memmem::find(&self.pattern, text).is_some();
+            if [&b"(*"[..], b"(?R", b"(?0", b"\\g<0", b"\\g'0"].into_iter().any(has) {
+                return None;
+            }
+            let wrapped = [br"\G.*?\K(?:", &self.pattern[..], br"\E)"].concat();
+            Code::compile(&wrapped, self.options | PCRE2_ANCHORED).ok()
+        };
+        self.single_attempt.get_or_init(compile).as_ref()
+    }
+}
+
+impl fmt::Debug for Regex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/{}/", self.pattern.escape_ascii())
+    }
+}
+
+struct Code {
+    raw: NonNull<pcre2_code_8>,
+    groups: u32,
+    jit: Once,
+}
+
+// SAFETY: PCRE2 only reads a compiled pattern while it matches. The one write, by the JIT
+// compiler, happens under `jit`, which every search passes first.
+unsafe impl Send for Code {}
+// SAFETY: as above.
+unsafe impl Sync for Code {}
+
+impl Code {
+    fn compile(pattern: &[u8], options: u32) -> Result<Self, String> {
+        let (mut error, mut offset) = (0, 0);
+        // SAFETY: the pointer and length are a slice's; the context may be null.
+        let raw = unsafe {
+            let (text, length) = (pattern.as_ptr(), pattern.len());
+            pcre2_compile_8(text, length, options, &mut error, &mut offset, ptr::null_mut())
+        };
+        let Some(raw) = NonNull::new(raw) else {
+            let mut cause = [0; 256];
+            // SAFETY: the buffer is as long as stated.
+            let length =
+                unsafe { pcre2_get_error_message_8(error, cause.as_mut_ptr(), cause.len()) };
+            let cause = cause[..length.max(0) as usize].escape_ascii();
+            return Err(format!("bad regular expression: {cause} at offset {offset}"));
+        };
+        let mut groups = 0u32;
+        // SAFETY: this item of information is a `uint32_t`.
+        unsafe {
+            pcre2_pattern_info_8(raw.as_ptr(), PCRE2_INFO_CAPTURECOUNT, (&raw mut groups).cast())
+        };
+        Ok(Self { raw, groups: groups + 1, jit: Once::new() })
+    }
+
+    /// Where the JIT compiler fails, `pcre2_match` interprets the pattern.
+    fn jit(&self) {
+        self.jit.call_once(|| {
+            // SAFETY: the pattern is valid, and `Once` keeps searches out until this returns.
+            _ = unsafe { pcre2_jit_compile_8(self.raw.as_ptr(), PCRE2_JIT_COMPLETE) }
+        });
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        // SAFETY: it came from `pcre2_compile` and is not used again.
+        unsafe { pcre2_code_free_8(self.raw.as_ptr()) }
+    }
+}
+
+thread_local! {
+    static SEARCHER: RefCell<Searcher> = RefCell::new(Searcher::new());
+}
+
+/// A thread's working memory for searches.
+struct Searcher {
+    context: *mut pcre2_match_context_8,
+    stack: *mut pcre2_jit_stack_8,
+    data: *mut pcre2_match_data_8,
+    capacity: u32,
+}
+
+impl Searcher {
+    fn new() -> Self {
+        // SAFETY: null general contexts mean malloc. A null stack means PCRE2's own small one.
+        unsafe {
+            let context = pcre2_match_context_create_8(ptr::null_mut());
+            assert!(!context.is_null(), "out of memory");
+            let stack = pcre2_jit_stack_create_8(32 << 10, STACK_BYTES, ptr::null_mut());
+            pcre2_jit_stack_assign_8(context, None, stack.cast());
+            pcre2_set_heap_limit_8(context, (STACK_BYTES >> 10) as u32);
+            Self { context, stack, data: ptr::null_mut(), capacity: 0 }
+        }
+    }
+
+    /// Returns how many groups are set, which is zero without a match.
+    fn run(
+        &mut self,
+        code: &Code,
+        value: &[u8],
+        start: usize,
+        steps: usize,
+    ) -> Result<usize, Exhausted> {
+        code.jit();
+        // SAFETY: the match data has room for the pattern's groups, the subject is a slice, and
+        // PCRE2 checks `start` against its length.
+        let result = unsafe {
+            if code.groups > self.capacity {
+                pcre2_match_data_free_8(self.data);
+                self.data = pcre2_match_data_create_8(code.groups, ptr::null_mut());
+                self.capacity = if self.data.is_null() { 0 } else { code.groups };
+            }
+            pcre2_set_match_limit_8(self.context, steps.try_into().unwrap_or(u32::MAX));
+            let (subject, length) = (value.as_ptr(), value.len());
+            pcre2_match_8(code.raw.as_ptr(), subject, length, start, 0, self.data, self.context)
+        };
+        match result {
+            PCRE2_ERROR_NOMATCH => Ok(0),
+            1.. => Ok(result as usize),
+            _ => Err(Exhausted),
+        }
+    }
+
+    /// The first `count` groups of the search that just returned `count`.
+    fn groups(&self, count: usize) -> Groups<'_> {
+        // SAFETY: PCRE2 has written that many pairs, and `run` needs `&mut self` to write again.
+        Groups(unsafe { slice::from_raw_parts(pcre2_get_ovector_pointer_8(self.data), 2 * count) })
+    }
+}
+
+impl Drop for Searcher {
+    fn drop(&mut self) {
+        // SAFETY: each came from PCRE2 or is null, which it allows.
+        unsafe {
+            pcre2_match_data_free_8(self.data);
+            pcre2_match_context_free_8(self.context);
+            pcre2_jit_stack_free_8(self.stack);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Group = (usize, Range<usize>);
+
+    fn groups(pattern: &str, value: &[u8]) -> Result<Option<Vec<Group>>, Exhausted> {
+        let regex = Regex::new(pattern.as_bytes()).unwrap();
+        regex.search(value, 0, Budget::Linear, |groups| groups.iter().collect())
+    }
+
+    #[test]
+    fn groups_that_took_no_part_are_left_out() {
+        assert_eq!(groups("(a)?(b)", b"xb"), Ok(Some(vec![(0, 1..2), (2, 1..2)])));
+    }
+
+    #[test]
+    fn one_costly_starting_point_may_use_the_whole_budget() {
+        let value = [b"x<", &b"ab".repeat(50_000)[..], b">"].concat();
+        assert_eq!(groups("<(?:a|b|ab)*?>", &value), Ok(Some(vec![(0, 1..value.len())])));
+    }
+
+    #[test]
+    fn exponential_backtracking_is_neither_match_nor_miss() {
+        assert_eq!(
+            groups(r"^(?:a|aa)+\1?(b)?$", &[&[b'a'; 80][..], b"!"].concat()),
+            Err(Exhausted)
+        );
+    }
+}
