@@ -2,6 +2,7 @@
 //!
 //! This crate must not know how rules are matched.
 
+mod check;
 mod replay;
 mod run;
 
@@ -19,6 +20,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Load a rule file, and report its errors and what it may not mean to say
+    Check(check::Args),
     /// Play recorded traffic through a rule file, and print each verdict
     Replay(replay::Args),
     /// Protect a site: run nginx with the rules in front of it, until interrupted
@@ -28,6 +31,7 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Check(args) => check::main(args),
             Self::Replay(args) => replay::main(args),
             Self::Run(args) => run::main(args),
         }

@@ -8,8 +8,10 @@ mod kind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use weir_engine::{Deviations, Engine};
+use weir_engine::matcher::Cache;
+use weir_engine::{Core, CoreError, Deviations, Engine, Interpreter, Rules};
 use weir_modsecurity::Stock;
+use weir_seclang::Diagnostic;
 
 pub use cache_dir::default_cache_dir;
 pub use kind::{EngineKind, UnknownEngine};
@@ -38,23 +40,47 @@ pub enum Error {
     /// libmodsecurity refused it.
     #[error(transparent)]
     Modsecurity(#[from] weir_modsecurity::LoadError),
-    /// The core was asked for.
-    #[error("this build has no core engine; use the modsecurity engine")]
-    NoCore,
+    /// Our parser or compiler refused it.
+    #[error(transparent)]
+    Rules(#[from] Diagnostic),
+    /// The core cannot run it.
+    #[error(transparent)]
+    Core(#[from] CoreError),
 }
 
 /// Loads the file `rules`, with all that it includes, into an engine.
-pub fn load(kind: EngineKind, rules: &Path, _options: &Options) -> Result<Loaded, Error> {
+pub fn load(kind: EngineKind, rules: &Path, options: &Options) -> Result<Loaded, Error> {
     match kind {
-        EngineKind::Core => Err(Error::NoCore),
+        EngineKind::Core => {
+            let rules = Arc::new(Rules::load(rules)?);
+            let mut warnings: Vec<_> = rules.warnings().iter().map(ToString::to_string).collect();
+            Ok(Loaded { engine: Arc::new(core(rules, options, &mut warnings)?), warnings })
+        }
         EngineKind::Modsecurity => {
             Ok(Loaded { engine: Arc::new(Stock::load(rules)?), warnings: Vec::new() })
         }
     }
 }
 
+/// Compiles `rules` for the core, and adds to `warnings` if its matcher could not be cached.
+pub fn core(
+    rules: Arc<Rules>,
+    options: &Options,
+    warnings: &mut Vec<String>,
+) -> Result<Core, CoreError> {
+    let cache = Cache::new(options.cache_dir.as_deref());
+    let store_file = options.state_dir.as_ref().map(|folder| folder.join("collections"));
+    let core = Core::new(rules, &cache, store_file.as_deref())?;
+    if let (Some(folder), Some(error)) = (&options.cache_dir, cache.failure()) {
+        let folder = folder.display();
+        warnings.push(format!("cannot cache the matcher in {folder}, so starts are slow: {error}"));
+    }
+    Ok(core)
+}
+
 /// Loads `rules` into the core's plain interpreter, which behaves as libmodsecurity does in each
 /// of the `undone` deviations. It is for comparisons, never for live traffic.
-pub fn interpreter(_rules: &Path, _undone: Deviations) -> Result<Arc<dyn Engine>, Error> {
-    Err(Error::NoCore)
+pub fn interpreter(rules: &Path, undone: Deviations) -> Result<Arc<dyn Engine>, Error> {
+    let rules = Rules::compile(&weir_seclang::load(rules)?, undone)?;
+    Ok(Arc::new(Interpreter::new(Arc::new(rules))?))
 }
