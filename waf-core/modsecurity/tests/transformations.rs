@@ -97,7 +97,7 @@ fn every_transformation_agrees_with_the_library() {
         for (&transformation, entry) in asked.iter().zip(transaction.log()) {
             let mut out = Vec::new();
             let changed = transformer.apply(transformation, &value, &mut out);
-            let mut ours = if changed { out } else { value.clone() };
+            let ours = if changed { out } else { value.clone() };
             let theirs = String::from_utf8_lossy(&entry.message[1..]);
             prop_assert_eq!(hex(&ours), theirs, "{} of {}", transformation, value.escape_ascii());
         }
