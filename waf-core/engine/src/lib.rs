@@ -35,3 +35,10 @@ pub use transaction::{
     Block, Engine, Header, LogEntry, Refusal, Request, Response, Transaction, Verdict,
 };
 pub use tuned::Core;
+
+/// For property tests that give the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

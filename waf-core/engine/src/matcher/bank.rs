@@ -7,17 +7,21 @@ use rayon::prelude::*;
 use super::chains::Chains;
 use super::gate::{Gate, Gates};
 use super::group::Group;
+use super::hyperscan::Mode;
 use super::outline::outline;
+use super::stream::StreamedGroup;
 use super::{Cache, Test, TestSet};
 use crate::byte_mask::ByteMask;
 use crate::operator::{Manner, Operator, injection};
 use crate::regex::Exhausted;
+use crate::rules::model::Audience;
 
 pub struct Bank {
     pub tests: Vec<Test>,
     pub chains: Chains,
     pub gates: Gates,
     pub groups: Vec<Group>,
+    pub streamed: Vec<StreamedGroup>,
     /// The tests that some value fails the gate of.
     pub gated: TestSet,
 }
@@ -38,12 +42,18 @@ impl Bank {
             }
             test.operator.regex().inspect(|regex| regex.warm());
         }
-        let members: Vec<_> = members.into_values().collect();
+        let group = |(_, members): (_, &Vec<_>)| Group::new(members, Mode::Block, cache);
+        let streamed = |(&(audience, chain), members): (&(_, &Vec<_>), &Vec<(usize, _)>)| {
+            let is_plain = members.iter().all(|&(test, _)| !tests[test].multi_match);
+            let copies_body = audience == Audience::Body && !chain.is_empty();
+            (copies_body && is_plain).then(|| StreamedGroup::new(chain, members, cache))?
+        };
         Self {
             chains: Chains::new(tests.iter().map(|it| (&it.transformations[..], it.multi_match))),
             gated: (0..gates.len()).filter(|&test| gates[test].is_selective()).collect(),
             gates: Gates::new(&gates),
-            groups: members.par_iter().filter_map(|members| Group::new(members, cache)).collect(),
+            groups: members.par_iter().filter_map(group).collect(),
+            streamed: members.par_iter().filter_map(streamed).collect(),
             tests,
         }
     }

@@ -44,6 +44,11 @@ pub struct Variants {
     changes: Vec<(usize, Transformation, usize)>,
 }
 
+/// So long a string has nearly every kind of byte, and to assume them all is always sound.
+fn mask_of(bytes: &[u8]) -> ByteMask {
+    if bytes.len() > 1 << 20 { ByteMask::ALL } else { ByteMask::of(bytes) }
+}
+
 fn bit(transformation: Transformation) -> u64 {
     1 << transformation as u32
 }
@@ -86,7 +91,7 @@ impl Chains {
         variants.used = 0;
         variants.changes.clear();
         let mut walk = Walk { chains: self, transformer, value, tests, variants };
-        walk.add(ByteMask::of(value));
+        walk.add(mask_of(value));
         walk.variants.pool[0].tests = tests;
         walk.take(&self.roots, 0);
     }
@@ -139,7 +144,7 @@ impl Walk<'_> {
         let to = (0..*used).find(|&index| bytes_of(index) == output).unwrap_or(*used);
         changes.push((from, transformation, to));
         if to == *used {
-            let mask = ByteMask::of(output);
+            let mask = mask_of(output);
             self.add(mask);
         }
         to

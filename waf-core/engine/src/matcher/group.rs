@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::TestSet;
 use super::cache::Cache;
-use super::hyperscan::{self, Database, Expression};
+use super::hyperscan::{self, Database, Expression, Mode};
 use crate::operator::Operator;
 
 /// A database that tells which of its tests cannot match a value. What it does find is confirmed
@@ -20,10 +20,10 @@ pub struct Group {
 
 impl Group {
     /// Compiles as many of `members` as Hyperscan takes, or finds them in the cache.
-    pub fn new(members: &[(usize, &Operator)], cache: &Cache) -> Option<Self> {
+    pub fn new(members: &[(usize, &Operator)], mode: Mode, cache: &Cache) -> Option<Self> {
         let expressions: Vec<Expression> =
             (0..).zip(members).flat_map(|(id, (_, operator))| expressions(operator, id)).collect();
-        let mut key = format!("hyperscan {}\n", hyperscan::platform()).into_bytes();
+        let mut key = format!("hyperscan {mode:?} {}\n", hyperscan::platform()).into_bytes();
         for Expression { pattern, flags, id } in &expressions {
             key.extend(
                 format!("{id} {flags} ").bytes().chain(pattern.as_bytes_with_nul().to_vec()),
@@ -32,7 +32,7 @@ impl Group {
 
         // The format: a byte for each member that says whether it was taken, then the database.
         let build = || {
-            let (taken, database) = compile(expressions.clone()).unzip();
+            let (taken, database) = compile(expressions.clone(), mode).unzip();
             let taken: Vec<Expression> = taken.unwrap_or_default();
             let is_taken = |id| u8::from(taken.iter().any(|each| each.id == id));
             let database = database.and_then(|database| database.to_bytes()).unwrap_or_default();
@@ -50,6 +50,16 @@ impl Group {
     pub fn misses(&self, value: &[u8]) -> TestSet {
         let mut found = TestSet::EMPTY;
         let scanned = self.database.scan(value, |id| found.insert(self.by_id[id as usize]));
+        if scanned { self.tests - found } else { TestSet::EMPTY }
+    }
+
+    /// The same in stream mode, for a value that `feed` passes on in pieces.
+    pub fn misses_in_pieces(
+        &self,
+        feed: impl FnOnce(&mut dyn FnMut(&[u8]) -> bool) -> bool,
+    ) -> TestSet {
+        let mut found = TestSet::EMPTY;
+        let scanned = self.database.scan_pieces(feed, |id| found.insert(self.by_id[id as usize]));
         if scanned { self.tests - found } else { TestSet::EMPTY }
     }
 }
@@ -78,9 +88,9 @@ fn expressions(operator: &Operator, id: u32) -> Vec<Expression> {
 }
 
 /// Compiles what can be compiled, and returns which expressions that was.
-fn compile(mut expressions: Vec<Expression>) -> Option<(Vec<Expression>, Database)> {
+fn compile(mut expressions: Vec<Expression>, mode: Mode) -> Option<(Vec<Expression>, Database)> {
     while !expressions.is_empty() {
-        let error = match Database::compile(&expressions) {
+        let error = match Database::compile(&expressions, mode) {
             Ok(database) => return Some((expressions, database)),
             Err(error) => error,
         };

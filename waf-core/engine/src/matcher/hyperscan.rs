@@ -1,4 +1,4 @@
-//! A thin binding to Hyperscan's block mode. (The `hyperscan` crate is no longer maintained.)
+//! A thin binding to the few parts of Hyperscan that the matcher uses.
 
 #![allow(unsafe_code)]
 
@@ -15,7 +15,13 @@ pub const MULTILINE: u32 = 4;
 pub const SINGLE_MATCH: u32 = 8;
 pub const ALLOW_EMPTY: u32 = 16;
 pub const PREFILTER: u32 = 128;
-const BLOCK_MODE: c_uint = 1;
+
+/// Whether a database searches whole values, or values that come in pieces.
+#[derive(Clone, Copy, Debug)]
+pub enum Mode {
+    Block = 1,
+    Stream = 2,
+}
 
 #[repr(C)]
 struct RawError {
@@ -54,6 +60,22 @@ unsafe extern "C" {
     fn hs_deserialize_database(bytes: *const u8, size: usize, database: &mut *mut c_void) -> c_int;
     fn hs_alloc_scratch(database: *const c_void, scratch: &mut *mut c_void) -> c_int;
     fn hs_free_scratch(scratch: *mut c_void) -> c_int;
+    fn hs_open_stream(database: *const c_void, flags: c_uint, stream: &mut *mut c_void) -> c_int;
+    fn hs_scan_stream(
+        stream: *mut c_void,
+        data: *const u8,
+        length: c_uint,
+        flags: c_uint,
+        scratch: *mut c_void,
+        on_match: OnMatch,
+        context: *mut c_void,
+    ) -> c_int;
+    fn hs_close_stream(
+        stream: *mut c_void,
+        scratch: *mut c_void,
+        on_match: OnMatch,
+        context: *mut c_void,
+    ) -> c_int;
     fn hs_scan(
         database: *const c_void,
         data: *const u8,
@@ -104,7 +126,7 @@ impl Database {
         NonNull::new(raw).map(|raw| Self { raw, serial: MADE.fetch_add(1, Ordering::Relaxed) })
     }
 
-    pub fn compile(expressions: &[Expression]) -> Result<Self, CompileError> {
+    pub fn compile(expressions: &[Expression], mode: Mode) -> Result<Self, CompileError> {
         let patterns: Vec<_> = expressions.iter().map(|each| each.pattern.as_ptr()).collect();
         let flags: Vec<_> = expressions.iter().map(|each| each.flags).collect();
         let ids: Vec<_> = expressions.iter().map(|each| each.id).collect();
@@ -114,7 +136,7 @@ impl Database {
         unsafe {
             let (count, host) = (patterns.len() as c_uint, ptr::null());
             let (patterns, flags, ids) = (patterns.as_ptr(), flags.as_ptr(), ids.as_ptr());
-            hs_compile_multi(patterns, flags, ids, count, BLOCK_MODE, host, &mut raw, &mut error);
+            hs_compile_multi(patterns, flags, ids, count, mode as u32, host, &mut raw, &mut error);
             Self::adopt(raw).ok_or_else(|| {
                 let message = CStr::from_ptr((*error).message).to_string_lossy().into_owned();
                 let expression = (*error).expression.try_into().ok();
@@ -146,28 +168,52 @@ impl Database {
 
     /// Calls `found`, which must not panic, with the id of each match. False if the scan failed.
     pub fn scan<F: FnMut(u32)>(&self, value: &[u8], mut found: F) -> bool {
-        unsafe extern "C" fn on_match<F: FnMut(u32)>(
-            id: c_uint,
-            _from: u64,
-            _to: u64,
-            _flags: c_uint,
-            found: *mut c_void,
-        ) -> c_int {
-            // SAFETY: it is the closure of the `scan` call that is under way.
-            unsafe { (*found.cast::<F>())(id) };
-            0
-        }
-
         let Ok(length) = value.len().try_into() else { return false };
-        SCRATCH.with_borrow_mut(|scratch| {
-            let (raw, found) = (self.raw.as_ptr(), (&raw mut found).cast());
-            // SAFETY: the scratch space is this thread's, and has been grown for this database.
-            scratch.fit(self)
-                && unsafe {
-                    hs_scan(raw, value.as_ptr(), length, 0, scratch.raw, on_match::<F>, found)
-                } == 0
+        let (database, found) = (self.raw.as_ptr(), (&raw mut found).cast());
+        // SAFETY: the data is a slice, and the context is what `on_match` takes it for.
+        self.with_scratch(|scratch| unsafe {
+            hs_scan(database, value.as_ptr(), length, 0, scratch, on_match::<F>, found) == 0
         })
     }
+
+    /// The same for a value that `feed` passes in pieces to the function that it is given.
+    pub fn scan_pieces<F: FnMut(u32)>(
+        &self,
+        feed: impl FnOnce(&mut dyn FnMut(&[u8]) -> bool) -> bool,
+        mut found: F,
+    ) -> bool {
+        let (mut stream, found) = (ptr::null_mut(), (&raw mut found).cast());
+        // SAFETY: as in `scan`; the stream is used only between its opening and its closing.
+        self.with_scratch(|scratch| unsafe {
+            if hs_open_stream(self.raw.as_ptr(), 0, &mut stream) != 0 {
+                return false;
+            }
+            let fed = feed(&mut |piece| {
+                piece.len().try_into().is_ok_and(|length| {
+                    let data = piece.as_ptr();
+                    hs_scan_stream(stream, data, length, 0, scratch, on_match::<F>, found) == 0
+                })
+            });
+            hs_close_stream(stream, scratch, on_match::<F>, found) == 0 && fed
+        })
+    }
+
+    /// Lends `scan` this thread's scratch space, grown for this database.
+    fn with_scratch(&self, scan: impl FnOnce(*mut c_void) -> bool) -> bool {
+        SCRATCH.with_borrow_mut(|scratch| scratch.fit(self) && scan(scratch.raw))
+    }
+}
+
+unsafe extern "C" fn on_match<F: FnMut(u32)>(
+    id: c_uint,
+    _from: u64,
+    _to: u64,
+    _flags: c_uint,
+    found: *mut c_void,
+) -> c_int {
+    // SAFETY: it is the closure of the scan that is under way.
+    unsafe { (*found.cast::<F>())(id) };
+    0
 }
 
 impl Drop for Database {

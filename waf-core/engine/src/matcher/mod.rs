@@ -12,6 +12,7 @@ mod group;
 mod hyperscan;
 mod outline;
 mod scan;
+mod stream;
 mod test_set;
 
 use std::sync::Arc;

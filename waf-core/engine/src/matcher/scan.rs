@@ -8,6 +8,8 @@ use crate::byte_mask::ByteMask;
 
 /// A value longer than this is matched as it is added, since keeping its variants would be dear.
 const LONGEST_DEFERRED: usize = 4096;
+/// For a value longer than this, copies are avoided where they can be, and freed at once.
+const LONGEST_COPIED: usize = 256 << 10;
 const KEPT_ITEMS: usize = 1024;
 
 /// What is known about one value and the tests of one bank.
@@ -52,7 +54,13 @@ impl Scan {
         let (number, first_work) = (self.values.len(), self.work.len());
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
         let tests = &matcher.banks[bank];
-        tests.chains.apply(&matcher.transformer, value, wanted, &mut self.variants);
+        let mut left = wanted;
+        for group in tests.streamed.iter().filter(|_| value.len() > LONGEST_COPIED) {
+            if !(group.tests() & wanted).is_empty() {
+                left -= group.misses(&matcher.transformer, value);
+            }
+        }
+        tests.chains.apply(&matcher.transformer, value, left, &mut self.variants);
         for (variant, bytes) in self.variants.iter(value) {
             let open = tests.gates.passed(variant.tests, variant.mask, bytes.len()) - hits;
             if value.len() > LONGEST_DEFERRED {
@@ -65,7 +73,7 @@ impl Scan {
                 self.work.push(Work { open, value: number, bank, bytes, mask: variant.mask });
             }
         }
-        if value.len() > LONGEST_DEFERRED * 16 {
+        if value.len() > LONGEST_COPIED {
             self.variants.release();
         }
         self.values.push(Value { wanted, hits, undecided, work: first_work..self.work.len() });
