@@ -19,6 +19,7 @@ typedef enum {
     WEIR_PROBED,       /* It has answered. */
     WEIR_READING_BODY, /* The request body goes to the rules as it arrives. */
     WEIR_BODY_READ,    /* Phase 2 is due. */
+    WEIR_DRAINING,     /* Blocked, and the answer waits for the end of the body. */
     WEIR_FORWARDING,   /* Phase 2 has passed, and phase 3 is due. */
     WEIR_HOLDING,      /* The response is kept from the client until phase 4 has passed it. */
     WEIR_BLOCKED,      /* All output is dropped until the header of the answer comes. */
@@ -34,6 +35,7 @@ typedef struct {
     ngx_uint_t status; /* Of the answer to a blocked request. */
     bool wants_body;   /* Of the request, as phase 1 left it. */
     bool grpc;         /* The origin serves this path as gRPC. */
+    bool large_body;   /* Its file is watched by spool.c. */
     ngx_chain_t *held; /* Copies of the response body so far. */
     ngx_chain_t *held_last;
 } weir_ctx_t;
@@ -54,6 +56,13 @@ bool weir_is_media_type(ngx_str_t value, const char *type);
 /* request.c */
 void weir_request_filter_init(void);
 ngx_int_t weir_request_handler(ngx_http_request_t *r);
+
+/* linger.c */
+bool weir_should_drain(ngx_http_request_t *r);
+void weir_linger(ngx_http_request_t *r);
+
+/* spool.c */
+void weir_spool_watch(ngx_http_request_t *r, weir_ctx_t *ctx);
 
 /* response.c */
 void weir_response_filters_init(void);

@@ -24,13 +24,46 @@ static void ask_for_plain_response(ngx_http_request_t *r)
     }
 }
 
+static void resume_after_body(ngx_http_request_t *r)
+{
+    weir_ctx_t *ctx = weir_ctx(r);
+
+    if (ctx->stage == WEIR_READING_BODY) {
+        ctx->stage = WEIR_BODY_READ;
+    }
+    r->write_event_handler = ngx_http_core_run_phases;
+    ngx_http_core_run_phases(r);
+}
+
+static ngx_int_t read_body(ngx_http_request_t *r)
+{
+    ngx_int_t rc = ngx_http_read_client_request_body(r, resume_after_body);
+    if (rc >= NGX_HTTP_SPECIAL_RESPONSE) {
+        return rc;
+    }
+    ngx_http_finalize_request(r, NGX_DONE);
+    return NGX_DONE;
+}
+
+/* Returns the code to finalize the request with, or NGX_DONE if the answer comes later. */
+static ngx_int_t block_request(ngx_http_request_t *r, weir_ctx_t *ctx)
+{
+    if (weir_should_drain(r)) {
+        bool reading = ctx->stage == WEIR_READING_BODY;
+        ctx->stage = WEIR_DRAINING;
+        return reading ? NGX_DONE : read_body(r);
+    }
+    weir_linger(r);
+    return weir_block(r, ctx);
+}
+
 /* Runs phase 2. Returns NGX_DECLINED if the request may go on. */
 static ngx_int_t end_request(ngx_http_request_t *r, weir_ctx_t *ctx)
 {
     weir_step_t step = weir_request_end(ctx->inspection);
 
     if (step == WEIR_BLOCK) {
-        return weir_block(r, ctx);
+        return block_request(r, ctx);
     }
     if (step == WEIR_READ) {
         ask_for_plain_response(r);
@@ -44,14 +77,18 @@ static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in)
 {
     weir_ctx_t *ctx = weir_ctx(r);
 
-    for (ngx_chain_t *cl = in; cl && ctx && ctx->stage == WEIR_READING_BODY; cl = cl->next) {
+    if (ctx == NULL) {
+        return next_body_filter(r, in);
+    }
+    weir_spool_watch(r, ctx);
+    for (ngx_chain_t *cl = in; cl && ctx->stage == WEIR_READING_BODY; cl = cl->next) {
         ngx_str_t chunk = weir_buf_bytes(cl->buf);
         weir_step_t step = chunk.len > 0 ? weir_request_body(ctx->inspection, chunk) : WEIR_READ;
         if (step == WEIR_READ) {
             continue;
         }
-        ngx_int_t rc = step == WEIR_BLOCK ? weir_block(r, ctx) : end_request(r, ctx);
-        if (rc != NGX_DECLINED) {
+        ngx_int_t rc = step == WEIR_BLOCK ? block_request(r, ctx) : end_request(r, ctx);
+        if (rc != NGX_DECLINED && rc != NGX_DONE) {
             /* The rest of the body stays unread, and must not be taken for the next request. */
             r->keepalive = 0;
             r->lingering_close = 1;
@@ -62,33 +99,12 @@ static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in)
     return next_body_filter(r, in);
 }
 
-static void resume_after_body(ngx_http_request_t *r)
-{
-    weir_ctx_t *ctx = weir_ctx(r);
-
-    if (ctx->stage == WEIR_READING_BODY) {
-        ctx->stage = WEIR_BODY_READ;
-    }
-    r->write_event_handler = ngx_http_core_run_phases;
-    ngx_http_core_run_phases(r);
-}
-
-static ngx_int_t read_body(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
-    ctx->stage = WEIR_READING_BODY;
-    ngx_int_t rc = ngx_http_read_client_request_body(r, resume_after_body);
-    if (rc >= NGX_HTTP_SPECIAL_RESPONSE) {
-        return rc;
-    }
-    ngx_http_finalize_request(r, NGX_DONE);
-    return NGX_DONE;
-}
-
 /* Takes a request on from phase 1, once it is known whether it is a gRPC call. */
 static ngx_int_t continue_request(ngx_http_request_t *r, weir_ctx_t *ctx)
 {
     if (ctx->wants_body && !ctx->grpc && has_body(r)) {
-        return read_body(r, ctx);
+        ctx->stage = WEIR_READING_BODY;
+        return read_body(r);
     }
     ngx_int_t rc = end_request(r, ctx);
     return rc == NGX_DECLINED && ctx->grpc ? weir_grpc_pass(r) : rc;
@@ -116,7 +132,7 @@ static ngx_int_t begin_request(ngx_http_request_t *r, weir_conf_t *conf)
     }
     weir_step_t step = weir_request_headers(ctx->inspection, &request);
     if (step == WEIR_BLOCK) {
-        return weir_block(r, ctx);
+        return block_request(r, ctx);
     }
     ctx->wants_body = step == WEIR_READ;
 
@@ -147,6 +163,8 @@ ngx_int_t weir_request_handler(ngx_http_request_t *r)
         return continue_request(r, ctx);
     case WEIR_BODY_READ:
         return end_request(r, ctx);
+    case WEIR_DRAINING:
+        return weir_block(r, ctx);
     default:
         return NGX_DECLINED;
     }
