@@ -10,7 +10,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use anyhow::{Context, bail, ensure};
 use rustix::process::{Resource, getrlimit};
@@ -24,6 +24,7 @@ use self::run_dir::RunDir;
 
 const MODULE: &str = "libweir_nginx.so";
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+const PACKAGED_CRS: &str = "/usr/share/modsecurity-crs";
 const START_POLL: Duration = Duration::from_millis(5);
 
 #[derive(clap::Args)]
@@ -136,20 +137,20 @@ fn prepare(state: Option<&Path>) -> anyhow::Result<(RunDir, Machine)> {
 /// Loads a policy's rules for their errors and warnings. The matcher that this compiles stays in
 /// the cache, where nginx finds it.
 fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<()> {
-    if policy.rules == Rules::Default {
-        for included in DEFAULT_RULES.lines().filter_map(|line| line.strip_prefix("Include ")) {
-            let folder = Path::new(included).parent().unwrap_or(Path::new(included));
-            fs::metadata(folder).with_context(|| {
-                format!("the default rules need the package modsecurity-crs: {}", folder.display())
-            })?;
-        }
-    }
+    let default = policy.rules == Rules::Default;
+    ensure!(
+        !default || Path::new(PACKAGED_CRS).is_dir(),
+        "the default rules need {PACKAGED_CRS}: install the package modsecurity-crs, or give --rules"
+    );
     let options = Options {
         cache_dir: Some(machine.cache_dir.clone()),
         state_dir: Some(machine.state_dir.clone()),
     };
     for warning in weir_loader::load(policy.engine, machine.rule_file(policy), &options)?.warnings {
-        eprintln!("weir: {warning}");
+        // An operator who took the default did not write the package's files, and cannot mend them.
+        if !(default && warning.starts_with(PACKAGED_CRS)) {
+            eprintln!("weir: warning: {warning}");
+        }
     }
     Ok(())
 }

@@ -26,6 +26,13 @@ impl Process {
         self.status("VmHWM").unwrap().parse::<u64>().unwrap() * 1024
     }
 
+    /// How many deleted files it keeps open.
+    pub fn deleted_files(self) -> usize {
+        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().flatten();
+        let paths = descriptors.filter_map(|entry| fs::read_link(entry.path()).ok());
+        paths.filter(|path| path.to_string_lossy().ends_with(" (deleted)")).count()
+    }
+
     /// Sends it a signal.
     pub fn signal(self, signal: Signal) {
         kill_process(Pid::from_raw(self.0.cast_signed()).unwrap(), signal).unwrap();

@@ -87,6 +87,7 @@ fn refuses_bodies_that_do_not_parse(weir: &Weir, origin: &Origin) {
 fn the_core_protects_a_site() {
     let origin = Origin::plain();
     let weir = Launch::new(&origin.url).start();
+    assert_eq!(weir.log(), "", "the default rules should give no warning");
     blocks_injections_and_forwards_the_rest(&weir, &origin);
     refuses_bodies_that_do_not_parse(&weir, &origin);
 

@@ -27,6 +27,13 @@ fn a_broken_rule_file_is_one_message() {
 }
 
 #[test]
+fn a_doubtful_rule_file_starts_with_a_warning() {
+    let weir =
+        Launch::new(&Origin::plain().url).rules("SecRuleEngine On\nSecRequestBodyAccess On\n");
+    assert!(weir.start().logged("weir: warning: ")[0].contains("REQBODY_ERROR"));
+}
+
+#[test]
 fn a_busy_port_is_one_message() {
     let holder = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = holder.local_addr().unwrap();

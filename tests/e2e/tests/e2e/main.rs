@@ -22,6 +22,8 @@ SecRule REQUEST_HEADERS:Early "@contains attack" "id:1,phase:1,deny,log,msg:'Ear
 SecRule ARGS|REQUEST_HEADERS|REQUEST_BODY "@contains attack" "id:2,phase:2,deny,log,msg:'Attack'"
 SecRule RESPONSE_HEADERS:X-Debug "@contains secret" "id:3,phase:3,deny,log,msg:'Header leak'"
 SecRule RESPONSE_BODY "@contains secret" "id:4,phase:4,deny,log,msg:'Body leak'"
+SecRule REQBODY_ERROR "!@eq 0" "id:5,phase:2,deny,status:400,log"
+SecRule MULTIPART_STRICT_ERROR "!@eq 0" "id:6,phase:2,deny,status:400,log"
 "#;
 
 /// Runs `test` on each engine, with `rules` after [`RULES`].

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::{fs, iter};
 
 use weir_e2e::Protocol::Http1;
-use weir_e2e::{Origin, PROTOCOLS, respond};
+use weir_e2e::{Launch, Origin, PROTOCOLS, respond, wait_for};
 
 use crate::responses::{deflate, gzip};
 use crate::{launch, on_each_engine};
@@ -58,6 +58,23 @@ fn continue_is_sent_only_after_phase_1() {
 }
 
 #[test]
+fn a_client_that_is_still_sending_gets_its_answer() {
+    let origin = Origin::plain();
+    let weir =
+        launch(&origin, "SecRequestBodyLimit 1000\nSecRequestBodyLimitAction Reject").start();
+    for size in [16_000, 60_000, 400_000] {
+        fs::write(weir.dir().join("body"), "a".repeat(size)).unwrap();
+        // Whether the answer overtakes the body is a race, so it is run many times.
+        for protocol in PROTOCOLS.repeat(10) {
+            let flags = ["--header", "Early: attack", "--data-binary", "@body"];
+            assert_eq!(weir.curl(protocol, "/", &flags).status(), 403);
+            assert_eq!(weir.curl(protocol, "/", &flags[2..]).status(), 413);
+        }
+    }
+    assert!(origin.take().is_empty());
+}
+
+#[test]
 fn a_body_that_the_rules_do_not_want_is_streamed() {
     let origin = Origin::streaming(|_, out| {
         let start = out.bytes(8);
@@ -83,10 +100,7 @@ fn over_the_limit_reject_answers_413_before_the_body_ends() {
 
     fs::write(weir.dir().join("body"), form("a", "b")).unwrap();
     for protocol in PROTOCOLS {
-        // curl may complain that it could not send the rest.
-        let output = weir.curl_command(protocol, "/").args(["--data-binary", "@body"]).output();
-        let printed = String::from_utf8(output.unwrap().stdout).unwrap();
-        assert_eq!(printed.split(' ').nth(1), Some("413"), "{protocol:?}");
+        assert_eq!(weir.curl(protocol, "/", &["--data-binary", "@body"]).status(), 413);
     }
     assert!(origin.take().is_empty());
     weir.logged("status=413 [refused ");
@@ -141,8 +155,9 @@ fn a_gigabyte_upload_takes_little_memory_and_keeps_no_client_waiting() {
     let rules = "SecRequestBodyLimit 2000000000\nSecRequestBodyNoFilesLimit 1048576";
     let rules = format!("SecRuleEngine On\nSecRequestBodyAccess On\n{rules}\n");
     let attack = "SecRule ARGS \"@contains attack\" \"id:1,phase:2,deny,log\"\n";
-    let weir = weir_e2e::Launch::new(&origin.url).rules(&(rules + attack)).start();
-    let before = weir.worker().peak_memory();
+    let weir = Launch::new(&origin.url).rules(&(rules + attack)).start();
+    let worker = weir.worker();
+    let (before, files) = (worker.peak_memory(), worker.deleted_files());
 
     for protocol in PROTOCOLS {
         let mut curl = weir.curl_command(protocol, "/");
@@ -167,6 +182,7 @@ fn a_gigabyte_upload_takes_little_memory_and_keeps_no_client_waiting() {
             "{printed}"
         );
     }
-    let growth = weir.worker().peak_memory() - before;
+    wait_for("the bodies to be freed", || (worker.deleted_files() == files).then_some(()));
+    let growth = worker.peak_memory() - before;
     assert!(growth < 32 << 20, "the worker grew by {growth} bytes");
 }
