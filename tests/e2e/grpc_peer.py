@@ -35,7 +35,9 @@ def call(address: str, note: str) -> None:
     """Sends each message only after the reply to the last, so that any buffering deadlocks."""
     outbox: queue.Queue[bytes | None] = queue.Queue()
     script = iter([b"one", b"two" * 100_000, None])
-    with grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)]) as channel:
+    with grpc.insecure_channel(
+        address, options=[("grpc.enable_http_proxy", 0)]
+    ) as channel:
         method = channel.stream_stream(f"/{SERVICE}/Shout")
         replies = method(iter(outbox.get, None), metadata=[("note", note)], timeout=60)
         try:

@@ -14,8 +14,7 @@
 static ngx_str_t probe_method = ngx_string("WeirProbe");
 
 /* The path up to its last slash: "/package.Service/". */
-static ngx_str_t service_path(ngx_http_request_t *r)
-{
+static ngx_str_t service_path(ngx_http_request_t *r) {
     ngx_str_t path = r->uri;
 
     while (path.len > 0 && path.data[path.len - 1] != '/') {
@@ -25,8 +24,7 @@ static ngx_str_t service_path(ngx_http_request_t *r)
 }
 
 /* Whether nginx read the path as it was sent, so that no origin can take it for another. */
-static bool has_plain_path(ngx_http_request_t *r)
-{
+static bool has_plain_path(ngx_http_request_t *r) {
     ngx_str_t sent = r->unparsed_uri;
 
     for (size_t i = 0; i < r->uri.len; i++) {
@@ -40,16 +38,14 @@ static bool has_plain_path(ngx_http_request_t *r)
     return sent.len == r->uri.len || sent.data[r->uri.len] == '?';
 }
 
-bool weir_grpc_claimed(ngx_http_request_t *r)
-{
+bool weir_grpc_claimed(ngx_http_request_t *r) {
     return r->stream != NULL && r->method == NGX_HTTP_POST && r->headers_in.host != NULL &&
            r->headers_in.content_type != NULL &&
            weir_is_media_type(r->headers_in.content_type->value, GRPC_TYPE) &&
            service_path(r).len > 1 && has_plain_path(r);
 }
 
-static ngx_str_t join(ngx_pool_t *pool, ngx_str_t front, ngx_str_t back)
-{
+static ngx_str_t join(ngx_pool_t *pool, ngx_str_t front, ngx_str_t back) {
     ngx_str_t both = {front.len + back.len, ngx_pnalloc(pool, front.len + back.len)};
 
     if (both.data != NULL) {
@@ -58,8 +54,7 @@ static ngx_str_t join(ngx_pool_t *pool, ngx_str_t front, ngx_str_t back)
     return both;
 }
 
-static ngx_int_t probe_done(ngx_http_request_t *probe, void *service, ngx_int_t rc)
-{
+static ngx_int_t probe_done(ngx_http_request_t *probe, void *service, ngx_int_t rc) {
     weir_ctx_t *ctx = weir_ctx(probe->main);
 
     if (ctx->stage == WEIR_PROBING) {
@@ -75,8 +70,7 @@ static ngx_int_t probe_done(ngx_http_request_t *probe, void *service, ngx_int_t 
 }
 
 /* Of the client's headers, which phase 2 has yet to see, the probe takes only the host name. */
-static ngx_int_t set_probe_headers(ngx_http_request_t *probe, ngx_table_elt_t *host)
-{
+static ngx_int_t set_probe_headers(ngx_http_request_t *probe, ngx_table_elt_t *host) {
     static u_char content_type[] = "content-type";
     ngx_http_headers_in_t *in = &probe->headers_in;
 
@@ -94,8 +88,7 @@ static ngx_int_t set_probe_headers(ngx_http_request_t *probe, ngx_table_elt_t *h
     return NGX_OK;
 }
 
-static ngx_int_t send_probe(ngx_http_request_t *r, ngx_str_t *service)
-{
+static ngx_int_t send_probe(ngx_http_request_t *r, ngx_str_t *service) {
     ngx_http_core_main_conf_t *core = ngx_http_get_module_main_conf(r, ngx_http_core_module);
     ngx_str_t uri = join(r->pool, service_path(r), probe_method);
     ngx_http_post_subrequest_t *done = ngx_palloc(r->pool, sizeof(ngx_http_post_subrequest_t));
@@ -122,8 +115,7 @@ static ngx_int_t send_probe(ngx_http_request_t *r, ngx_str_t *service)
 }
 
 /* Settles ctx->grpc: at once, returning NGX_OK, or by a probe, returning NGX_DONE. */
-ngx_int_t weir_grpc_verify(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
+ngx_int_t weir_grpc_verify(ngx_http_request_t *r, weir_ctx_t *ctx) {
     ngx_str_t *service = ngx_palloc(r->pool, sizeof(ngx_str_t));
     if (service == NULL) {
         return NGX_ERROR;
@@ -140,14 +132,12 @@ ngx_int_t weir_grpc_verify(ngx_http_request_t *r, weir_ctx_t *ctx)
     return send_probe(r, service) == NGX_OK ? NGX_DONE : NGX_ERROR;
 }
 
-bool weir_grpc_is_probe(ngx_http_request_t *r)
-{
+bool weir_grpc_is_probe(ngx_http_request_t *r) {
     return r->post_subrequest != NULL && r->post_subrequest->handler == probe_done;
 }
 
 /* Moves a call or a probe to the location that speaks gRPC to the origin. */
-ngx_int_t weir_grpc_pass(ngx_http_request_t *r)
-{
+ngx_int_t weir_grpc_pass(ngx_http_request_t *r) {
     weir_conf_t *conf = ngx_http_get_module_srv_conf(r, ngx_http_weir_module);
 
     ngx_http_finalize_request(r, ngx_http_named_location(r, &conf->grpc));

@@ -7,8 +7,7 @@
 
 #if nginx_version >= 1025001
 
-char *weir_http2_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *conf)
-{
+char *weir_http2_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *conf) {
     ngx_http_v2_srv_conf_t *v2 = ngx_http_conf_get_module_srv_conf(cf, ngx_http_v2_module);
     char *result = ngx_conf_set_flag_slot(cf, cmd, conf);
 
@@ -16,23 +15,18 @@ char *weir_http2_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *conf)
     return result;
 }
 
-ngx_int_t weir_http2_init(ngx_cycle_t *cycle)
-{
-    return NGX_OK;
-}
+ngx_int_t weir_http2_init(ngx_cycle_t *cycle) { return NGX_OK; }
 
 #else
 
 /* nginx's own handler for the first bytes, which it does not export. */
 static ngx_event_handler_pt start_http1;
 
-char *weir_http2_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *conf)
-{
+char *weir_http2_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *conf) {
     return ngx_conf_set_flag_slot(cf, cmd, conf);
 }
 
-static void choose_protocol(ngx_event_t *rev)
-{
+static void choose_protocol(ngx_event_t *rev) {
     static const char preface[] = "PRI * HTTP/2.0";
     ngx_connection_t *c = rev->data;
     char start[sizeof(preface) - 1];
@@ -55,8 +49,7 @@ static void choose_protocol(ngx_event_t *rev)
     rev->handler(rev);
 }
 
-static void init_connection(ngx_connection_t *c)
-{
+static void init_connection(ngx_connection_t *c) {
     /* After a deferred accept, nginx would read at once. Now it waits for the event. */
     c->read->ready = 0;
     ngx_http_init_connection(c);
@@ -72,8 +65,7 @@ static void init_connection(ngx_connection_t *c)
     }
 }
 
-ngx_int_t weir_http2_init(ngx_cycle_t *cycle)
-{
+ngx_int_t weir_http2_init(ngx_cycle_t *cycle) {
     ngx_listening_t *listening = cycle->listening.elts;
 
     for (ngx_uint_t i = 0; i < cycle->listening.nelts; i++) {

@@ -20,8 +20,7 @@ typedef struct {
     ngx_uint_t polls_left;
 } linger_t;
 
-static void poll_stream(ngx_event_t *timer)
-{
+static void poll_stream(ngx_event_t *timer) {
     linger_t *linger = timer->data;
     ngx_http_request_t *r = linger->request;
 
@@ -32,8 +31,7 @@ static void poll_stream(ngx_event_t *timer)
     }
 }
 
-static void stop_polling(void *data)
-{
+static void stop_polling(void *data) {
     linger_t *linger = data;
 
     if (linger->timer.timer_set) {
@@ -41,22 +39,17 @@ static void stop_polling(void *data)
     }
 }
 
-static bool is_sending(ngx_http_request_t *r)
-{
-    return r->stream != NULL && !r->stream->in_closed;
-}
+static bool is_sending(ngx_http_request_t *r) { return r->stream != NULL && !r->stream->in_closed; }
 
 /* Whether the answer should wait for the end of the body. */
-bool weir_should_drain(ngx_http_request_t *r)
-{
+bool weir_should_drain(ngx_http_request_t *r) {
     off_t length = r->headers_in.content_length_n;
 
     return is_sending(r) && length > 0 && length <= SHORT_BODY && r->headers_in.expect == NULL;
 }
 
 /* Only for a long body: a lingering stream counts against the client's limit of open streams. */
-void weir_linger(ngx_http_request_t *r)
-{
+void weir_linger(ngx_http_request_t *r) {
     off_t received = r->request_body ? r->request_body->received : 0;
 
     if (!is_sending(r) || ngx_max(r->headers_in.content_length_n, received) <= SHORT_BODY) {

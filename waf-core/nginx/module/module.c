@@ -2,19 +2,14 @@
 
 #include "module.h"
 
-static void report_load_error(void *cf, ngx_str_t error)
-{
+static void report_load_error(void *cf, ngx_str_t error) {
     ngx_conf_log_error(NGX_LOG_EMERG, cf, 0, "%V", &error);
 }
 
-static void close_site(void *site)
-{
-    weir_site_close(site);
-}
+static void close_site(void *site) { weir_site_close(site); }
 
 /* Rules load while the master reads its configuration, and are freed with that configuration. */
-static char *rules_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *data)
-{
+static char *rules_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *data) {
     weir_conf_t *conf = data;
     ngx_str_t *args = cf->args->elts;
 
@@ -35,8 +30,7 @@ static char *rules_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *data)
     return NGX_CONF_OK;
 }
 
-static void *create_conf(ngx_conf_t *cf)
-{
+static void *create_conf(ngx_conf_t *cf) {
     weir_conf_t *conf = ngx_pcalloc(cf->pool, sizeof(weir_conf_t));
     if (conf != NULL) {
         conf->site = NGX_CONF_UNSET_PTR;
@@ -45,8 +39,7 @@ static void *create_conf(ngx_conf_t *cf)
     return conf;
 }
 
-static char *merge_conf(ngx_conf_t *cf, void *parent, void *child)
-{
+static char *merge_conf(ngx_conf_t *cf, void *parent, void *child) {
     weir_conf_t *outer = parent, *conf = child;
 
     ngx_conf_merge_ptr_value(conf->site, outer->site, NULL);
@@ -55,8 +48,7 @@ static char *merge_conf(ngx_conf_t *cf, void *parent, void *child)
     return NGX_CONF_OK;
 }
 
-static void release_inspection(void *data)
-{
+static void release_inspection(void *data) {
     weir_ctx_t *ctx = data;
 
     if (ctx->inspection != NULL) {
@@ -66,8 +58,7 @@ static void release_inspection(void *data)
     ctx->stage = WEIR_DONE;
 }
 
-weir_ctx_t *weir_ctx_create(ngx_http_request_t *r, weir_site_t *site)
-{
+weir_ctx_t *weir_ctx_create(ngx_http_request_t *r, weir_site_t *site) {
     ngx_pool_cleanup_t *cleanup = ngx_pool_cleanup_add(r->pool, sizeof(weir_ctx_t));
     if (cleanup == NULL) {
         return NULL;
@@ -83,8 +74,7 @@ weir_ctx_t *weir_ctx_create(ngx_http_request_t *r, weir_site_t *site)
  * Returns NULL for a subrequest, and for a request that has not been seen. An internal redirect
  * wipes the modules' contexts, so ours is found again through the cleanup that owns it.
  */
-weir_ctx_t *weir_ctx(ngx_http_request_t *r)
-{
+weir_ctx_t *weir_ctx(ngx_http_request_t *r) {
     weir_ctx_t *ctx = ngx_http_get_module_ctx(r, ngx_http_weir_module);
     if (ctx != NULL || r != r->main) {
         return ctx;
@@ -103,8 +93,7 @@ weir_ctx_t *weir_ctx(ngx_http_request_t *r)
  * "done" or "the client is gone" and would send nothing. Those travel as 300, which has an empty
  * page, and the header filter puts them back.
  */
-ngx_int_t weir_block_code(weir_ctx_t *ctx)
-{
+ngx_int_t weir_block_code(weir_ctx_t *ctx) {
     bool misread = ctx->status < NGX_HTTP_SPECIAL_RESPONSE ||
                    ctx->status == NGX_HTTP_REQUEST_TIME_OUT ||
                    (ctx->status >= NGX_HTTP_NGINX_CODES && ctx->status < 500);
@@ -112,8 +101,7 @@ ngx_int_t weir_block_code(weir_ctx_t *ctx)
 }
 
 /* Heeds a WEIR_BLOCK. Returns the code to finalize the request with. */
-ngx_int_t weir_block(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
+ngx_int_t weir_block(ngx_http_request_t *r, weir_ctx_t *ctx) {
     weir_answer_t answer = weir_answer(ctx->inspection);
 
     ctx->stage = WEIR_BLOCKED;
@@ -133,8 +121,7 @@ ngx_int_t weir_block(ngx_http_request_t *r, weir_ctx_t *ctx)
 }
 
 /* Ends the inspection: runs phase 5 and writes the request's line, if it has one. */
-void weir_log(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_uint_t status)
-{
+void weir_log(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_uint_t status) {
     ngx_connection_t *c = r->connection;
     ngx_str_t line =
         weir_finish(ctx->inspection, c->addr_text, ctx->method, r->unparsed_uri, status);
@@ -148,8 +135,7 @@ void weir_log(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_uint_t status)
     release_inspection(ctx);
 }
 
-static ngx_int_t log_handler(ngx_http_request_t *r)
-{
+static ngx_int_t log_handler(ngx_http_request_t *r) {
     weir_ctx_t *ctx = weir_ctx(r);
 
     if (ctx != NULL && ctx->inspection != NULL) {
@@ -160,8 +146,7 @@ static ngx_int_t log_handler(ngx_http_request_t *r)
 
 /* Flattens one of the request's two lists of headers, and leaves room for `spare` more. */
 ngx_int_t weir_list_headers(ngx_http_request_t *r, ngx_list_t *list, size_t spare,
-                            weir_headers_t *headers)
-{
+                            weir_headers_t *headers) {
     /* A hash of zero deletes a response's header. A request's is forwarded all the same. */
     bool outgoing = list == &r->headers_out.headers;
 
@@ -185,8 +170,7 @@ ngx_int_t weir_list_headers(ngx_http_request_t *r, ngx_list_t *list, size_t spar
     return NGX_OK;
 }
 
-ngx_str_t weir_version(ngx_http_request_t *r)
-{
+ngx_str_t weir_version(ngx_http_request_t *r) {
     size_t prefix = sizeof("HTTP/") - 1;
 
     if (r->http_protocol.len <= prefix) {
@@ -196,8 +180,7 @@ ngx_str_t weir_version(ngx_http_request_t *r)
 }
 
 /* Whether a Content-Type is `type`, with or without a suffix or parameters. */
-bool weir_is_media_type(ngx_str_t value, const char *type)
-{
+bool weir_is_media_type(ngx_str_t value, const char *type) {
     size_t len = ngx_strlen(type);
 
     if (value.len < len || ngx_strncasecmp(value.data, (u_char *)type, len) != 0) {
@@ -207,8 +190,7 @@ bool weir_is_media_type(ngx_str_t value, const char *type)
     return next == ';' || next == '+' || next == ' ';
 }
 
-static ngx_int_t install_handlers(ngx_conf_t *cf)
-{
+static ngx_int_t install_handlers(ngx_conf_t *cf) {
     ngx_http_core_main_conf_t *core = ngx_http_conf_get_module_main_conf(cf, ngx_http_core_module);
 
     /* This phase comes after realip has named the client, and before anything can rewrite. */

@@ -77,8 +77,7 @@ ngx_int_t weir_grpc_pass(ngx_http_request_t *r);
 char *weir_http2_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *conf);
 ngx_int_t weir_http2_init(ngx_cycle_t *cycle);
 
-static ngx_inline ngx_str_t weir_buf_bytes(ngx_buf_t *b)
-{
+static ngx_inline ngx_str_t weir_buf_bytes(ngx_buf_t *b) {
     return (ngx_str_t){b->last - b->pos, b->pos};
 }
 

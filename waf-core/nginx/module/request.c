@@ -4,13 +4,11 @@
 
 static ngx_http_request_body_filter_pt next_body_filter;
 
-static bool has_body(ngx_http_request_t *r)
-{
+static bool has_body(ngx_http_request_t *r) {
     return r->headers_in.content_length_n > 0 || r->headers_in.chunked;
 }
 
-static void ask_for_plain_response(ngx_http_request_t *r)
-{
+static void ask_for_plain_response(ngx_http_request_t *r) {
     static ngx_str_t name = ngx_string("accept-encoding");
 
     for (ngx_list_part_t *part = &r->headers_in.headers.part; part; part = part->next) {
@@ -24,8 +22,7 @@ static void ask_for_plain_response(ngx_http_request_t *r)
     }
 }
 
-static void resume_after_body(ngx_http_request_t *r)
-{
+static void resume_after_body(ngx_http_request_t *r) {
     weir_ctx_t *ctx = weir_ctx(r);
 
     if (ctx->stage == WEIR_READING_BODY) {
@@ -35,8 +32,7 @@ static void resume_after_body(ngx_http_request_t *r)
     ngx_http_core_run_phases(r);
 }
 
-static ngx_int_t read_body(ngx_http_request_t *r)
-{
+static ngx_int_t read_body(ngx_http_request_t *r) {
     ngx_int_t rc = ngx_http_read_client_request_body(r, resume_after_body);
     if (rc >= NGX_HTTP_SPECIAL_RESPONSE) {
         return rc;
@@ -46,8 +42,7 @@ static ngx_int_t read_body(ngx_http_request_t *r)
 }
 
 /* Returns the code to finalize the request with, or NGX_DONE if the answer comes later. */
-static ngx_int_t block_request(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
+static ngx_int_t block_request(ngx_http_request_t *r, weir_ctx_t *ctx) {
     if (weir_should_drain(r)) {
         bool reading = ctx->stage == WEIR_READING_BODY;
         ctx->stage = WEIR_DRAINING;
@@ -58,8 +53,7 @@ static ngx_int_t block_request(ngx_http_request_t *r, weir_ctx_t *ctx)
 }
 
 /* Runs phase 2. Returns NGX_DECLINED if the request may go on. */
-static ngx_int_t end_request(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
+static ngx_int_t end_request(ngx_http_request_t *r, weir_ctx_t *ctx) {
     weir_step_t step = weir_request_end(ctx->inspection);
 
     if (step == WEIR_BLOCK) {
@@ -73,8 +67,7 @@ static ngx_int_t end_request(ngx_http_request_t *r, weir_ctx_t *ctx)
 }
 
 /* Shows the rules each piece of the body before nginx stores it, so that a limit acts at once. */
-static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in)
-{
+static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in) {
     weir_ctx_t *ctx = weir_ctx(r);
 
     if (ctx == NULL) {
@@ -100,8 +93,7 @@ static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in)
 }
 
 /* Takes a request on from phase 1, once it is known whether it is a gRPC call. */
-static ngx_int_t continue_request(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
+static ngx_int_t continue_request(ngx_http_request_t *r, weir_ctx_t *ctx) {
     if (ctx->wants_body && !ctx->grpc && has_body(r)) {
         ctx->stage = WEIR_READING_BODY;
         return read_body(r);
@@ -110,8 +102,7 @@ static ngx_int_t continue_request(ngx_http_request_t *r, weir_ctx_t *ctx)
     return rc == NGX_DECLINED && ctx->grpc ? weir_grpc_pass(r) : rc;
 }
 
-static ngx_int_t begin_request(ngx_http_request_t *r, weir_conf_t *conf)
-{
+static ngx_int_t begin_request(ngx_http_request_t *r, weir_conf_t *conf) {
     /* The real connection remembers its local address, where a stream's would ask again. */
     ngx_connection_t *c = r->stream ? r->stream->connection->connection : r->connection;
     weir_request_t request = {
@@ -146,8 +137,7 @@ static ngx_int_t begin_request(ngx_http_request_t *r, weir_conf_t *conf)
 }
 
 /* Runs for a new request, again after each wait, and for every redirect and subrequest. */
-ngx_int_t weir_request_handler(ngx_http_request_t *r)
-{
+ngx_int_t weir_request_handler(ngx_http_request_t *r) {
     if (r != r->main) {
         return weir_grpc_is_probe(r) ? weir_grpc_pass(r) : NGX_DECLINED;
     }
@@ -157,21 +147,20 @@ ngx_int_t weir_request_handler(ngx_http_request_t *r)
         return conf->site ? begin_request(r, conf) : NGX_DECLINED;
     }
     switch (ctx->stage) {
-    case WEIR_PROBING:
-        return NGX_DONE;
-    case WEIR_PROBED:
-        return continue_request(r, ctx);
-    case WEIR_BODY_READ:
-        return end_request(r, ctx);
-    case WEIR_DRAINING:
-        return weir_block(r, ctx);
-    default:
-        return NGX_DECLINED;
+        case WEIR_PROBING:
+            return NGX_DONE;
+        case WEIR_PROBED:
+            return continue_request(r, ctx);
+        case WEIR_BODY_READ:
+            return end_request(r, ctx);
+        case WEIR_DRAINING:
+            return weir_block(r, ctx);
+        default:
+            return NGX_DECLINED;
     }
 }
 
-void weir_request_filter_init(void)
-{
+void weir_request_filter_init(void) {
     next_body_filter = ngx_http_top_request_body_filter;
     ngx_http_top_request_body_filter = body_filter;
 }

@@ -14,14 +14,12 @@
 static ngx_http_output_header_filter_pt next_header_filter;
 static ngx_http_output_body_filter_pt next_body_filter;
 
-static void add_header(weir_headers_t *headers, const char *name, ngx_str_t value)
-{
+static void add_header(weir_headers_t *headers, const char *name, ngx_str_t value) {
     headers->data[headers->len++] = (ngx_keyval_t){{ngx_strlen(name), (u_char *)name}, value};
 }
 
 /* Runs phase 3 on the listed headers, and on those that nginx writes only while it sends. */
-static ngx_int_t inspect_headers(ngx_http_request_t *r, weir_ctx_t *ctx, weir_step_t *step)
-{
+static ngx_int_t inspect_headers(ngx_http_request_t *r, weir_ctx_t *ctx, weir_step_t *step) {
     ngx_http_headers_out_t *out = &r->headers_out;
     u_char length[NGX_OFF_T_LEN];
     weir_headers_t headers;
@@ -46,8 +44,7 @@ static ngx_int_t inspect_headers(ngx_http_request_t *r, weir_ctx_t *ctx, weir_st
     return NGX_OK;
 }
 
-static bool has_body(ngx_http_request_t *r)
-{
+static bool has_body(ngx_http_request_t *r) {
     ngx_uint_t status = r->headers_out.status;
 
     return r->method != NGX_HTTP_HEAD && !r->header_only && status != NGX_HTTP_NO_CONTENT &&
@@ -55,15 +52,13 @@ static bool has_body(ngx_http_request_t *r)
 }
 
 /* Whether the response may never end. The origin alone decides this, never the client. */
-static bool is_stream(ngx_http_request_t *r)
-{
+static bool is_stream(ngx_http_request_t *r) {
     return r->headers_out.status == NGX_HTTP_SWITCHING_PROTOCOLS ||
            weir_is_media_type(r->headers_out.content_type, "text/event-stream") ||
            weir_is_media_type(r->headers_out.content_type, "application/grpc");
 }
 
-static ngx_int_t inspect_response(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
+static ngx_int_t inspect_response(ngx_http_request_t *r, weir_ctx_t *ctx) {
     bool stream = is_stream(r);
     weir_step_t step;
 
@@ -91,8 +86,7 @@ static ngx_int_t inspect_response(ngx_http_request_t *r, weir_ctx_t *ctx)
     return next_header_filter(r);
 }
 
-static ngx_int_t header_filter(ngx_http_request_t *r)
-{
+static ngx_int_t header_filter(ngx_http_request_t *r) {
     weir_ctx_t *ctx = weir_ctx(r);
 
     if (ctx == NULL) {
@@ -110,8 +104,7 @@ static ngx_int_t header_filter(ngx_http_request_t *r)
 }
 
 /* Copies `bytes` to the end of the held body, so that their buffer can be filled again. */
-static ngx_int_t hold(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_str_t bytes)
-{
+static ngx_int_t hold(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_str_t bytes) {
     while (bytes.len > 0) {
         ngx_buf_t *b = ctx->held_last ? ctx->held_last->buf : NULL;
         if (b == NULL || b->last == b->end) {
@@ -133,8 +126,7 @@ static ngx_int_t hold(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_str_t bytes)
 }
 
 /* Sends the header, the held body and then `rest`. */
-static ngx_int_t release(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *rest)
-{
+static ngx_int_t release(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *rest) {
     ctx->stage = WEIR_DONE;
     ngx_int_t rc = next_header_filter(r);
     if (rc == NGX_ERROR || rc > NGX_OK) {
@@ -151,8 +143,7 @@ static ngx_int_t release(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *re
  * Drops the body of a blocked response. The upstream module heeds a status only in return for the
  * last buffer, so it is told that the origin has no more to say.
  */
-static ngx_int_t discard(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *in)
-{
+static ngx_int_t discard(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *in) {
     ngx_http_upstream_t *u = r->upstream;
 
     for (ngx_chain_t *cl = in; cl; cl = cl->next) {
@@ -171,8 +162,7 @@ static ngx_int_t discard(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *in
     return weir_block_code(ctx);
 }
 
-static ngx_int_t inspect_body(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *in)
-{
+static ngx_int_t inspect_body(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t *in) {
     for (ngx_chain_t *cl = in; cl; cl = cl->next) {
         ngx_buf_t *b = cl->buf;
         weir_step_t step = weir_response_body(ctx->inspection, weir_buf_bytes(b));
@@ -200,8 +190,7 @@ static ngx_int_t inspect_body(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_
     return NGX_OK;
 }
 
-static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in)
-{
+static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in) {
     weir_ctx_t *ctx = weir_ctx(r);
 
     if (ctx != NULL && ctx->stage == WEIR_HOLDING) {
@@ -213,8 +202,7 @@ static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in)
     return next_body_filter(r, in);
 }
 
-void weir_response_filters_init(void)
-{
+void weir_response_filters_init(void) {
     next_header_filter = ngx_http_top_header_filter;
     ngx_http_top_header_filter = header_filter;
     next_body_filter = ngx_http_top_body_filter;

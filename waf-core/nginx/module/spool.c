@@ -17,8 +17,7 @@ typedef struct {
     ngx_fd_t fd;
 } spool_t;
 
-static void shrink(ngx_event_t *timer)
-{
+static void shrink(ngx_event_t *timer) {
     spool_t *spool = timer->data;
     struct stat file;
 
@@ -31,17 +30,13 @@ static void shrink(ngx_event_t *timer)
     ngx_free(spool);
 }
 
-static void start_shrinking(void *spool)
-{
-    ngx_add_timer(&((spool_t *)spool)->timer, 1);
-}
+static void start_shrinking(void *spool) { ngx_add_timer(&((spool_t *)spool)->timer, 1); }
 
 /*
  * Once the body's file is large, keeps it open beyond the end of the request. If that fails, nginx
  * frees it as usual.
  */
-void weir_spool_watch(ngx_http_request_t *r, weir_ctx_t *ctx)
-{
+void weir_spool_watch(ngx_http_request_t *r, weir_ctx_t *ctx) {
     ngx_temp_file_t *body = r->request_body->temp_file;
 
     if (body == NULL || body->offset <= PIECE || ctx->large_body) {
