@@ -109,7 +109,7 @@ pub enum Variable {
     ResponseContentLength,
     ResponseContentType,
     ResponseProtocol,
-    #[strum(to_string = "RESPONSE_STATUS", serialize = "STATUS")]
+    #[strum(to_string = "RESPONSE_STATUS", serialize = "STATUS", serialize = "STATUS_LINE")]
     ResponseStatus,
     ServerAddr,
     ServerName,

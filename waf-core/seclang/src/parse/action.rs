@@ -199,6 +199,9 @@ fn namespace(text: Text<'_>) -> Result<Action> {
     let (prefix, uri) = equation(text, "prefix=uri")?;
     let mut uri = uri.unescape(QUOTES);
     uri.retain(|byte| !QUOTES.contains(byte));
+    if prefix.is_empty() || !uri.contains(&b':') {
+        return Err(text.error(format!("expected a prefix and an absolute URI, found `{text}`")));
+    }
     Ok(Action::Namespace(prefix.bytes().to_vec(), uri))
 }
 

@@ -41,7 +41,10 @@ pub fn parse(
         }
         "secruleremovebyid" => Directive::RemoveRules(ids(name, arguments)?),
         "secruleremovebytag" | "secruleremovebymsg" => {
-            let [rules] = expect(name, arguments, "a tag or a message")?;
+            let rules = match unquoted_run(arguments).filter(|_| lower.ends_with("msg")) {
+                Some(words) => words,
+                None => expect::<1>(name, arguments, "one tag or message")?[0],
+            };
             Directive::RemoveRules(action::selector(selected_by(&lower), rules)?)
         }
         "secruleupdatetargetbyid" | "secruleupdatetargetbytag" | "secruleupdatetargetbymsg" => {
@@ -109,12 +112,16 @@ fn rejoin_targets<'a>(words: &[Text<'a>]) -> Vec<Text<'a>> {
     words
 }
 
+/// Several words as one text, if none of them is quoted.
+fn unquoted_run<'a>(words: &[Text<'a>]) -> Option<Text<'a>> {
+    let [first, .., last] = *words else { return None };
+    Some(first.through(last)).filter(|all| !all.bytes().iter().any(|byte| b"\"'".contains(byte)))
+}
+
 fn ids(name: Text<'_>, arguments: &[Text<'_>]) -> Result<RuleSelector> {
-    let [first, .., last] = *arguments else {
-        return action::selector("id", expect::<1>(name, arguments, "ids or ranges of ids")?[0]);
-    };
-    let all = first.through(last);
-    if !all.bytes().iter().any(|byte| b"\"'".contains(byte)) {
+    if arguments.is_empty() {
+        return Err(name.error(format!("{name} needs ids or ranges of ids")));
+    } else if let Some(all) = unquoted_run(arguments) {
         return action::selector("id", all);
     }
     let ranges = arguments.iter().map(|&word| action::id_ranges(word));

@@ -21,7 +21,9 @@ pub fn parse(text: Text<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Operator>
     });
     let Some((name, rest)) = named else {
         let negation = text.strip(b'!');
-        let parameter = target::template(negation.unwrap_or(text), b"\"")?;
+        let pattern = negation.unwrap_or(text);
+        warnings.extend(mistyped_operator(pattern));
+        let parameter = target::template(pattern, b"\"")?;
         return Ok(Operator { negated: negation.is_some(), kind: OperatorKind::Rx, parameter });
     };
 
@@ -52,4 +54,18 @@ pub fn parse(text: Text<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Operator>
         Template::text(&written.trim().unescape(b"\""))
     };
     Ok(Operator { negated: negation.is_some(), kind, parameter })
+}
+
+/// Warns of a bare pattern that starts like an operator without its `@`, or the space after it.
+fn mistyped_operator(pattern: Text<'_>) -> Option<Diagnostic> {
+    let marked = pattern.strip(b'@');
+    let (name, rest) = marked.unwrap_or(pattern).take_while(|byte| byte.is_ascii_alphanumeric());
+    let kind: OperatorKind = name.parse()?;
+    let stands_alone = rest.bytes().first().map_or(!kind.takes_parameter(), |&next| next == b' ');
+    (marked.is_some() || stands_alone).then(|| {
+        pattern.error(format!(
+            "all of this is a regular expression; write `@{kind}` and a space for the operator, \
+             or put `@rx` before the expression"
+        ))
+    })
 }

@@ -6,6 +6,9 @@ use super::Result;
 use super::text::Text;
 use crate::{Key, Located, Piece, Selection, Target, TargetMode, Template, Variable};
 
+/// How the names start that only ModSecurity 2 has.
+const OBSOLETE: &str = "perf_ script_ sdbm_ stream_ useragent_ip webserver_error_log";
+
 /// Parses targets separated by `|` or commas.
 pub fn list(text: Text<'_>) -> Result<Vec<Located<Target>>> {
     let mut targets = Vec::new();
@@ -64,6 +67,9 @@ pub fn variable(text: Text<'_>) -> Result<(Variable, Text<'_>)> {
     match name.parse() {
         Some(variable) => Ok((variable, rest)),
         None if name.is_empty() => Err(text.error(format!("expected a variable, found `{text}`"))),
+        None if OBSOLETE.split(' ').any(|start| name.lowercase().starts_with(start)) => {
+            Err(name.obsolete())
+        }
         None => Err(name.unknown("variable", Variable::iter())),
     }
 }
@@ -85,6 +91,7 @@ pub fn pattern_length(bytes: &[u8]) -> Option<usize> {
 
 /// Parses text with macros, in which a backslash escapes each of `quotes`. `%{` opens a macro
 /// unless a backslash precedes it or no letter follows, as in the regular expression `%{2}`.
+/// `}%` closes one as `}` does, unless that `%` opens the next.
 pub fn template(text: Text<'_>, quotes: &[u8]) -> Result<Template> {
     let mut pieces = Vec::new();
     let mut rest = text;
@@ -106,6 +113,6 @@ pub fn template(text: Text<'_>, quotes: &[u8]) -> Result<Template> {
             return Err(extra.error(format!("expected }} to close the macro, found `{extra}`")));
         }
         pieces.push(Piece::Macro(selection));
-        rest = after;
+        rest = after.strip(b'%').filter(|rest| rest.strip(b'{').is_none()).unwrap_or(after);
     }
 }

@@ -91,8 +91,9 @@ impl<'a> Text<'a> {
         Some(length.map(|n| (inside.split_at(n).0, inside.after(n + 1))).ok_or_else(unclosed))
     }
 
-    /// The directive's name and arguments, without their quotes and up to any comment.
-    pub fn words(self) -> Result<Vec<Self>> {
+    /// The directive's name and arguments, without their quotes and up to any comment. A quote
+    /// that is never closed runs to the end, and its error comes beside the words.
+    pub fn words(self) -> Result<(Vec<Self>, Option<Diagnostic>)> {
         let mut words = Vec::new();
         let mut rest = self.trim_start();
         while !rest.is_empty() && rest.strip(b'#').is_none() {
@@ -104,14 +105,18 @@ impl<'a> Text<'a> {
                 .quoted(b'\'')
                 .and_then(Result::ok)
                 .filter(|(_, after)| after.bytes().first().is_none_or(u8::is_ascii_whitespace));
-            let (word, after) = match rest.quoted(b'"').transpose()?.or(single_quoted) {
-                Some(quoted) => quoted,
+            let (word, after) = match rest.quoted(b'"').or(single_quoted.map(Ok)) {
+                Some(Ok(quoted)) => quoted,
+                Some(Err(unclosed)) => {
+                    words.push(rest.after(1));
+                    return Ok((words, Some(unclosed)));
+                }
                 None => rest.take_while(|byte| !byte.is_ascii_whitespace() && byte != b'"'),
             };
             words.push(word);
             rest = after.trim_start();
         }
-        Ok(words)
+        Ok((words, None))
     }
 
     /// The bytes, with the backslash taken from before each of `quotes`. All other backslashes
