@@ -20,11 +20,18 @@ pub enum Deviation {
     /// A regular expression has a budget that grows with the value, and running out of it
     /// refuses the request. From 3.0.10, reaching `SecPcreMatchLimit` counts as no match.
     BacktrackingBudget,
-    /// `SecRuleUpdateTargetById ID "!ARGS:/pattern/"` excludes from that collection alone, not
-    /// from every collection of the rule.
+    /// `SecRuleUpdateTargetById ID "!ARGS:/pattern/"` excludes that collection's members alone,
+    /// not whatever else of the rule's has a name that matches.
     ExclusionStaysInCollection,
     /// `SecRuleUpdateActionById` keeps the rule's disruptive action unless it names another.
     UpdateKeepsDisruption,
+    /// A phase 5 rule that denies, too late to block, is logged all the same.
+    LateDenialLogged,
+    /// With body access off, the body is not read. libmodsecurity applies its size limit all the
+    /// same, and parses a request's for the rules of phases 3 to 5.
+    BodyAccessOff,
+    /// `expirevar` takes effect; 3.0.9 ignores it.
+    VariablesExpire,
     /// `htmlEntityDecode` knows an entity by its start, as in `&ltscript`; 3.0.9 does not.
     EntityPrefix,
     /// `cssDecode` and `utf8toUnicode` keep what follows a NUL; 3.0.9 drops it.

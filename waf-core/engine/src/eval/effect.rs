@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use weir_seclang::{Assignment, EngineMode, Variable};
+use weir_seclang::{Assignment, EngineMode, Phase, Variable};
 
 use super::Evaluator;
 use crate::operator::compare::small_number;
 use crate::rules::model::{Disruption, Effect, Key, Link, Rule, Selection, SetVar, Template};
-use crate::{Block, LogEntry};
+use crate::{Block, Deviation, LogEntry};
 
 /// How much of a rule's `logdata`, and of a target's name, is kept.
 const LOGGED_BYTES: usize = 512;
@@ -30,7 +30,11 @@ impl<'a> Evaluator<'a> {
         }
         self.state.jump = rule.jump;
         let is_logged = rule.head().condition.as_ref().is_some_and(|head| head.multi_match);
-        if (rule.logs || self.state.block.is_some()) && !is_logged {
+        let is_due = match self.state.block {
+            Some(_) => rule.phase != Phase::Logging || !self.undoes(Deviation::LateDenialLogged),
+            None => rule.logs,
+        };
+        if is_due && !is_logged {
             self.log(rule);
         }
     }
@@ -54,7 +58,9 @@ impl<'a> Evaluator<'a> {
             target: matched.map(|(name, _)| start(name)).unwrap_or_default(),
             severity: rule.links.iter().find_map(|link| link.severity),
         };
-        self.state.log.push(entry);
+        if !(rule.needs_message && entry.message.is_empty()) || self.state.block.is_some() {
+            self.state.log.push(entry);
+        }
     }
 
     fn effect(&mut self, effect: &Effect, rule: &'a Rule, depth: usize) {
@@ -68,6 +74,7 @@ impl<'a> Evaluator<'a> {
                 self.state.block.iter_mut().for_each(|block| block.status = *status);
             }
             Effect::SetVar(setvar) => self.setvar(setvar, rule, depth),
+            Effect::ExpireVar(..) if self.undoes(Deviation::VariablesExpire) => {}
             Effect::ExpireVar(member, seconds) => self.expire(member, seconds),
             Effect::OpenCollection(collection, key) => {
                 self.with_text(key, |this, key| this.state.open_record(*collection, key));

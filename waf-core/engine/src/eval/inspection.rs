@@ -7,7 +7,7 @@ use weir_seclang::{Allow, EngineMode, Phase, Variable};
 
 use super::{Buffers, Evaluator, Runnable, Schedule, State};
 use crate::input::Inputs;
-use crate::{LogEntry, Refusal, Request, Response, Transaction, Verdict};
+use crate::{Deviation, LogEntry, Refusal, Request, Response, Transaction, Verdict};
 
 /// A transaction in the core or the interpreter, which differ in their schedule alone.
 pub struct Inspection<S> {
@@ -63,7 +63,12 @@ impl<S: Schedule> Inspection<S> {
     }
 
     fn inspects_request_body(&self) -> bool {
-        self.state.request_body_access && self.state.mode != EngineMode::Off
+        (self.state.request_body_access || self.reads_bodies_regardless())
+            && self.state.mode != EngineMode::Off
+    }
+
+    fn reads_bodies_regardless(&self) -> bool {
+        self.runnable.rules.config.settings.undone.contains(Deviation::BodyAccessOff)
     }
 }
 
@@ -89,7 +94,9 @@ impl<S: Schedule> Transaction for Inspection<S> {
         let mut refusal = self.refusal.take();
         if self.inspects_request_body() {
             refusal = refusal.or(self.inputs.request_end());
-            self.run(Phase::RequestBody);
+            if self.state.request_body_access {
+                self.run(Phase::RequestBody);
+            }
         }
         // What an `allow` exempts from the rules need not have been readable to them.
         let is_exempt = matches!(self.state.allow, Some(Allow::Request | Allow::Transaction));
@@ -107,7 +114,8 @@ impl<S: Schedule> Transaction for Inspection<S> {
     }
 
     fn wants_response_body(&self) -> bool {
-        self.may_inspect_response_body() && self.inputs.wants_response_body()
+        (self.may_inspect_response_body() || self.reads_bodies_regardless())
+            && self.inputs.wants_response_body()
     }
 
     fn response_body(&mut self, chunk: &[u8]) -> Verdict {

@@ -93,8 +93,12 @@ impl<'a> Evaluator<'a> {
         if target.counts {
             let mut count = 0usize;
             view.select(&target.selection, &mut |_, _| count += 1);
-            let key = target.selection.key.name().unwrap_or_default();
-            each(key, itoa::Buffer::new().format(count).as_bytes());
+            let mut digits = itoa::Buffer::new();
+            let count = digits.format(count).as_bytes();
+            match &target.selection.key {
+                Key::Pattern(key) => each(&[b"regex(", key.pattern(), b")"].concat(), count),
+                key => each(key.name().unwrap_or_default(), count),
+            }
         } else {
             view.select(&target.selection, &mut each);
         }
@@ -124,12 +128,10 @@ impl<'a> Evaluator<'a> {
     fn omits(&self, target: &Target, key: &[u8]) -> bool {
         target.omitted.iter().any(|filter| filter.takes(key))
             || self.undoes(Deviation::ExclusionStaysInCollection)
-                && target.selection.variable.is_collection()
-                && !matches!(target.selection.key, Key::XPath(..))
-                && target.omitted_by_library.iter().any(|filter| filter.takes(key))
+                && is_omitted_by_library(target, key)
     }
 
-    fn undoes(&self, deviation: Deviation) -> bool {
+    pub(super) fn undoes(&self, deviation: Deviation) -> bool {
         self.rules.config.settings.undone.contains(deviation)
     }
 
@@ -179,7 +181,9 @@ impl<'a> Evaluator<'a> {
                 if recent.filter(|entry| entry.rule == Some(rule.id)).count()
                     < MOST_ENTRIES_PER_RULE
                 {
-                    self.note_severity(rule.head());
+                    if depth == 0 {
+                        self.note_severity(rule.head());
+                    }
                     self.log(rule);
                 }
             }
@@ -265,6 +269,18 @@ impl<'a> Evaluator<'a> {
         }
         counts_as_miss
     }
+}
+
+/// libmodsecurity tries the patterns on a member's key, and on the full name of anything else.
+#[cold]
+fn is_omitted_by_library(target: &Target, key: &[u8]) -> bool {
+    let mut named = Pairs::default();
+    push_named(&mut named, target, key, b"");
+    let is_member = target.selection.variable.is_collection()
+        && !target.counts
+        && !matches!(target.selection.key, Key::XPath(..));
+    let name = if is_member { key } else { named.get(0).0 };
+    target.omitted_by_library.iter().any(|filter| filter.takes(name))
 }
 
 /// Adds a value under its full name, such as `ARGS:q`.

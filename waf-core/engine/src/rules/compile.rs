@@ -1,6 +1,7 @@
 //! From directives to rules: gathers chains, sorts them into phases, and compiles each.
 
 use std::collections::HashMap;
+use std::{mem, ptr};
 
 use fixedbitset::FixedBitSet;
 use strum::EnumCount;
@@ -33,6 +34,12 @@ impl<'a> Chain<'a> {
         matches!(self.links[0].value, Directive::Action(_))
     }
 
+    /// Whether its last link asks for another.
+    pub fn is_unfinished(&self) -> bool {
+        let last = self.links.last().map_or(&[][..], |link| actions_of(link));
+        last.iter().any(|action| action.value == Action::Chain)
+    }
+
     pub fn is_selected_by(&self, selector: &RuleSelector) -> bool {
         let mut actions = actions_of(self.links[0]).iter().map(|action| &action.value);
         match selector {
@@ -62,10 +69,11 @@ pub fn compile(document: &Document, undone: Deviations) -> Result<Rules, Diagnos
     chains.sort_by_key(|chain| chain.phase);
     let phases = lay_out(document, &chains, &mut names);
 
+    let defaults = default_actions(document)?;
     let mut compiler = Compiler {
         config: &config,
         chains: &chains,
-        defaults: default_actions(document)?,
+        defaults,
         exclusions: exclusion::Exclusions::gather(document),
         names,
         operators: Default::default(),
@@ -93,7 +101,7 @@ pub fn compile(document: &Document, undone: Deviations) -> Result<Rules, Diagnos
     }
     let mut rules =
         Rules { rules, phases, removed, removals, slots, wanted, config, warnings, beyond_core };
-    let doubts = lint::check(document, &chains, &rules);
+    let doubts = lint::check(document, &chains, &defaults, &rules);
     rules.warnings.extend(doubts);
     Ok(rules)
 }
@@ -115,7 +123,7 @@ fn gather<'a>(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Chain<'a>>, Diagnostic> {
     let mut chains: Vec<Chain<'a>> = Vec::new();
-    let mut ids: HashMap<u32, &Position> = HashMap::new();
+    let mut ids: HashMap<u32, (&Position, bool)> = HashMap::new();
     let mut open_chain: Option<&Position> = None;
     for (order, directive) in document.directives.iter().enumerate() {
         let needs_id = match directive.value {
@@ -143,8 +151,18 @@ fn gather<'a>(
         } else {
             match id {
                 Some((id, at)) => {
-                    if let Some(first) = ids.insert(id, at) {
-                        return Err(at.report(format!("duplicate id {id}, first used at {first}")));
+                    // libmodsecurity refuses only two `SecRule`s with one id.
+                    let (first, has_rule) = ids.entry(id).or_insert((at, false));
+                    let duplicate = || match *first == at {
+                        true => {
+                            format!("duplicate id {id}: {} is included twice", at.file.display())
+                        }
+                        false => format!("duplicate id {id}, first used at {first}"),
+                    };
+                    if needs_id && mem::replace(has_rule, true) {
+                        return Err(at.report(duplicate()));
+                    } else if !ptr::eq(*first, at) {
+                        warnings.push(at.report(duplicate() + "; both run"));
                     }
                 }
                 None if needs_id => {
@@ -159,7 +177,9 @@ fn gather<'a>(
         let chained = find(actions, |action| (*action == Action::Chain).then_some(()));
         open_chain = chained.map(|((), at)| at);
     }
-    open_chain.map_or(Ok(chains), |at| Err(at.report("no rule follows this `chain`")))
+    let dangling = "no rule follows this `chain`, so the rule never matches; remove the `chain`";
+    warnings.extend(open_chain.map(|at| at.report(dangling)));
+    Ok(chains)
 }
 
 /// Finds each phase's rules and markers among `chains`, which are sorted by phase.
@@ -187,8 +207,7 @@ fn default_actions(document: &Document) -> Result<[&Actions; Phase::COUNT], Diag
         let Directive::DefaultAction(actions) = &directive.value else { continue };
         let is_about_one_rule = |action: &Action| {
             use Action::*;
-            matches!(action, Id(_) | Chain | ClearTransformations | Block | Revision(_))
-                .then_some(())
+            matches!(action, Id(_) | Chain | ClearTransformations | Revision(_)).then_some(())
         };
         if let Some(((), at)) = find(actions, is_about_one_rule) {
             return Err(at.report("this action cannot be a default"));

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use weir_seclang::{
-    AuditEngine, Diagnostic, Directive, Document, EngineMode, NumberSetting, PathSetting, Position,
-    Setting, SwitchSetting, TextSetting, locate,
+    Action, AuditEngine, Control, Diagnostic, Directive, Document, EngineMode, Located,
+    NumberSetting, PathSetting, Position, Setting, SwitchSetting, TextSetting, locate,
 };
 
 use super::Config;
+use super::compile::actions_of;
 use crate::operator::geo::GeoDatabase;
 use crate::transform::{Transformer, UnicodeMap};
 use crate::{Deviations, Settings};
@@ -40,6 +41,7 @@ pub fn read(
             config.apply(setting, &directive.at)?;
             library.note(setting, &directive.at);
         }
+        actions_of(directive).iter().for_each(|action| library.note_action(action));
     }
     beyond_core.extend(library.in_use());
     Ok(config)
@@ -86,7 +88,7 @@ impl Config {
             Setting::Text(TextSetting::HttpBlKey, ref key) => {
                 self.blocklist_key = Some(key.clone())
             }
-            Setting::Path(PathSetting::GeoLookupDb, ref path) => {
+            Setting::Path(PathSetting::GeoLookupDb, ref path) if !is_legacy_geo(path, at) => {
                 let database = GeoDatabase::open(&locate(path, at));
                 self.geo = Some(database.map_err(|error| at.report(error))?);
             }
@@ -101,6 +103,10 @@ impl Config {
     }
 }
 
+fn is_legacy_geo(path: &Path, at: &Position) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case("dat")) && locate(path, at).is_file()
+}
+
 /// Reads a file that a directive at `at` names.
 pub fn read_file(path: &Path, at: &Position) -> Result<Vec<u8>, Diagnostic> {
     fs::read(path).map_err(|error| at.report(format!("cannot read {}: {error}", path.display())))
@@ -110,11 +116,15 @@ pub fn read_file(path: &Path, at: &Position) -> Result<Vec<u8>, Diagnostic> {
 #[derive(Default)]
 struct LibraryFeatures {
     audit: Option<Diagnostic>,
+    audit_by_rule: Option<Diagnostic>,
     has_audit_log: bool,
     debug: Option<Diagnostic>,
     has_debug_log: bool,
     kept_uploads: Option<Diagnostic>,
+    file_limit: Option<Diagnostic>,
+    saves_uploads: bool,
     external_entities: Option<Diagnostic>,
+    legacy_geo: Option<Diagnostic>,
 }
 
 impl LibraryFeatures {
@@ -135,16 +145,36 @@ impl LibraryFeatures {
             Setting::Switch(SwitchSetting::UploadKeepFiles, on) => {
                 self.kept_uploads = needs(on, "SecUploadKeepFiles needs uploads saved to disk");
             }
+            Setting::Switch(SwitchSetting::TmpSaveUploadedFiles, on) => self.saves_uploads = on,
+            Setting::Number(NumberSetting::UploadFileLimit, most) => {
+                self.file_limit =
+                    needs(most > 0, "SecUploadFileLimit counts uploads saved to disk");
+            }
             Setting::Switch(SwitchSetting::XmlExternalEntity, on) => {
                 self.external_entities = needs(on, "SecXmlExternalEntity loads external entities");
+            }
+            Setting::Path(PathSetting::GeoLookupDb, ref path) => {
+                let message = "SecGeoLookupDb reads a legacy GeoIP database";
+                self.legacy_geo = needs(is_legacy_geo(path, at), message);
             }
             _ => {}
         }
     }
 
+    fn note_action(&mut self, action: &Located<Action>) {
+        if let Action::Control(Control::AuditEngine(engine)) = action.value
+            && engine != AuditEngine::Off
+        {
+            self.audit_by_rule = Some(action.at.report("ctl:auditEngine writes an audit log"));
+        }
+    }
+
     fn in_use(self) -> impl Iterator<Item = Diagnostic> {
-        let audit = self.audit.filter(|_| self.has_audit_log);
+        let audit = self.audit.or(self.audit_by_rule).filter(|_| self.has_audit_log);
         let debug = self.debug.filter(|_| self.has_debug_log);
-        [audit, debug, self.kept_uploads, self.external_entities].into_iter().flatten()
+        let file_limit = self.file_limit.filter(|_| self.saves_uploads);
+        [audit, debug, self.kept_uploads, file_limit, self.external_entities, self.legacy_geo]
+            .into_iter()
+            .flatten()
     }
 }

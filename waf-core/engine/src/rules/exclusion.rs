@@ -84,9 +84,9 @@ pub fn targets(
                 target.omitted.extend(filter);
             }
         }
-        for later in later_exclusions.iter().filter(|_| !target.counts) {
+        for later in &later_exclusions {
             let filter = filter(&later.value.selection, KeyFilter::Exactly, names, &later.at)?;
-            if later.value.selection.variable == variable {
+            if later.value.selection.variable == variable && !target.counts {
                 target.omitted.extend(filter);
             } else if let Some(KeyFilter::Pattern(_)) = filter {
                 target.omitted_by_library.extend(filter);

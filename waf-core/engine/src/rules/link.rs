@@ -43,6 +43,7 @@ impl<'a> Compiler<'a> {
             links: Vec::new(),
             removed: self.exclusions.remove(chain),
             logs: true,
+            needs_message: false,
             jump: Jump::NONE,
         };
         // Effects run from the last link to the head, so the head has the last word.
@@ -65,6 +66,13 @@ impl<'a> Compiler<'a> {
             // A SecAction logs if it has a message, and with `block` even under `nolog`.
             let blocks = actions_of(chain.links[0]).iter().any(|own| own.value == Action::Block);
             rule.logs = blocks || rule.logs && rule.head().message.is_some();
+            rule.needs_message = !blocks;
+        }
+        if chain.is_unfinished() {
+            (rule.logs, rule.jump) = (false, Jump::NONE);
+            for link in &mut rule.links {
+                (link.effects, link.severity) = (Vec::new(), None);
+            }
         }
         Ok(rule)
     }
@@ -219,7 +227,7 @@ impl<'a> LinkActions<'a> {
 
         let own = self.own.iter().filter(|action| !(replaced && decides(action)));
         let runs_once = |action: &&Located<Action>| !matches!(action.value, Action::SetVar(_));
-        let order = (self.defaults.iter().filter(|action| !disrupts(action)))
+        let order = (self.defaults.iter().filter(|action| !decides(action)))
             .chain(updates)
             .chain(own.clone().filter(|action| !disrupts(action)).filter(runs_once))
             .chain(own.rev().find(disrupts));

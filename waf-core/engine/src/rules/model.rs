@@ -23,6 +23,8 @@ pub struct Rule {
     pub removed: bool,
     /// Whether a match of the whole chain is logged.
     pub logs: bool,
+    /// Whether it is left unlogged when its message expands to nothing.
+    pub needs_message: bool,
     /// Where a match of the whole chain goes on.
     pub jump: Jump,
 }
