@@ -12,10 +12,12 @@ mod eval;
 pub mod hash_order;
 pub mod input;
 mod interpreter;
+pub mod learning;
 pub mod matcher;
 pub mod operator;
 mod pairs;
 mod program;
+mod pruning;
 pub mod regex;
 mod rules;
 mod settings;
@@ -28,13 +30,14 @@ pub use deviation::{Deviation, Deviations};
 pub use eval::CoreError;
 pub use interpreter::Interpreter;
 pub use pairs::Pairs;
-pub use program::{Summary, Treatment};
+pub use program::{EarlyStopping, Summary, Treatment};
+pub use pruning::{Pruned, Stack};
 pub use rules::Rules;
 pub use settings::{BodyLimit, LimitAction, Settings};
 pub use transaction::{
     Block, Engine, Header, LogEntry, Refusal, Request, Response, Transaction, Verdict,
 };
-pub use tuned::Core;
+pub use tuned::{Core, Tuning};
 
 /// For property tests that give the same cases on every run.
 #[cfg(test)]

@@ -2,10 +2,22 @@
 
 use std::net::SocketAddr;
 
+use crate::learning::{Pupil, Study};
+
 /// A loaded rule set, ready to inspect traffic.
 pub trait Engine: Send + Sync {
     /// Makes a transaction. It can serve one request after another: see [`Transaction::reset`].
     fn transaction(&self) -> Box<dyn Transaction>;
+
+    /// The part of it that can use a learner's results, if it has one.
+    fn pupil(&self) -> Option<Pupil> {
+        None
+    }
+
+    /// A transaction that measures requests for a learner, if the engine's work can be reordered.
+    fn study(&self) -> Option<Study> {
+        None
+    }
 }
 
 /// The inspection of one request and its response.
@@ -49,6 +61,11 @@ pub trait Transaction {
 
     /// What has been logged so far, oldest first. The rule that blocks is always among it.
     fn log(&self) -> &[LogEntry];
+
+    /// Whether it blocked as soon as that was certain, so that the log may lack rules that match.
+    fn is_partial(&self) -> bool {
+        false
+    }
 
     /// Forgets the request, at whatever stage, and keeps the buffers for the next one.
     fn reset(&mut self);

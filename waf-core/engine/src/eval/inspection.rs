@@ -22,7 +22,7 @@ pub struct Inspection<S> {
 }
 
 impl<S: Schedule> Inspection<S> {
-    pub fn new(runnable: Arc<Runnable>, schedule: S) -> Self {
+    pub(crate) fn new(runnable: Arc<Runnable>, schedule: S) -> Self {
         let rules = &runnable.rules;
         Self {
             inputs: Inputs::new(rules.config.settings.clone(), &rules.wanted),
@@ -33,6 +33,10 @@ impl<S: Schedule> Inspection<S> {
             schedule,
             runnable,
         }
+    }
+
+    pub(crate) fn schedule_mut(&mut self) -> &mut S {
+        &mut self.schedule
     }
 
     /// Whether the engine is still on, and no `allow` reaches as far as `phase`.
@@ -140,6 +144,10 @@ impl<S: Schedule> Transaction for Inspection<S> {
 
     fn log(&self) -> &[LogEntry] {
         &self.state.log
+    }
+
+    fn is_partial(&self) -> bool {
+        self.schedule.is_partial()
     }
 
     fn reset(&mut self) {

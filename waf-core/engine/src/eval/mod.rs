@@ -31,6 +31,11 @@ pub trait Schedule {
     /// Runs the phase's rules until they end or one stops them.
     fn run(&mut self, phase: Phase, evaluator: &mut Evaluator<'_>);
 
+    /// Whether a phase was blocked with some of its matching undone.
+    fn is_partial(&self) -> bool {
+        false
+    }
+
     /// Forgets the transaction.
     fn reset(&mut self);
 }

@@ -78,6 +78,41 @@ impl State {
         self.exhausted_budget = false;
     }
 
+    /// Becomes a copy of `other`, in the buffers that it has.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.tx.copy_from(&other.tx);
+        let own = [&mut self.matched, &mut self.geo, &mut self.environment, &mut self.records];
+        let others = [&other.matched, &other.geo, &other.environment, &other.records];
+        for (pairs, others) in own.into_iter().zip(others) {
+            pairs.clear();
+            pairs.append(others);
+        }
+        self.removed.clone_from(&other.removed);
+        self.removals.clone_from(&other.removals);
+        self.block.clone_from(&other.block);
+        self.log.clone_from(&other.log);
+        Self {
+            mode: self.mode,
+            request_body_access: self.request_body_access,
+            jump: self.jump,
+            allow: self.allow,
+            status: self.status,
+            highest_severity: self.highest_severity,
+            exhausted_budget: self.exhausted_budget,
+            started: self.started,
+            // Named, so that a new field cannot be forgotten here.
+            tx: _,
+            matched: _,
+            geo: _,
+            environment: _,
+            records: _,
+            removed: _,
+            removals: _,
+            block: _,
+            log: _,
+        } = *other;
+    }
+
     /// The key of the collection's record; until an action opens one, the empty key.
     pub fn record_key(&self, collection: Variable) -> &[u8] {
         let opened = self.records.iter().rfind(|(name, _)| *name == collection.name().as_bytes());

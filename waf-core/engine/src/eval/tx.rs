@@ -77,6 +77,22 @@ impl Tx {
         members.filter(|member| member.is_set).map(|member| (&member.name[..], &member.value[..]))
     }
 
+    /// Becomes a copy of `other`, which has the same fixed slots, in the buffers that it has.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.reset();
+        self.members.resize_with(other.used.max(self.members.len()), Member::default);
+        for (slot, member) in other.members[..other.used].iter().enumerate() {
+            if slot >= other.fixed {
+                self.members[slot].name.clone_from(&member.name);
+            }
+            if member.is_set {
+                self.set(slot, &member.value);
+            }
+        }
+        self.used = other.used;
+        self.index.clone_from(&other.index);
+    }
+
     pub fn reset(&mut self) {
         for member in &mut self.members[..self.used] {
             member.is_set = false;

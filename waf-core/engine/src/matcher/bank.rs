@@ -18,6 +18,7 @@ use crate::rules::model::Audience;
 
 pub struct Bank {
     pub tests: Vec<Test>,
+    pub all: TestSet,
     pub chains: Chains,
     pub gates: Gates,
     pub groups: Vec<Group>,
@@ -50,6 +51,7 @@ impl Bank {
         };
         Self {
             chains: Chains::new(tests.iter().map(|it| (&it.transformations[..], it.multi_match))),
+            all: (0..tests.len()).collect(),
             gated: (0..gates.len()).filter(|&test| gates[test].is_selective()).collect(),
             gates: Gates::new(&gates),
             groups: members.par_iter().filter_map(group).collect(),

@@ -7,6 +7,7 @@
 mod bank;
 mod cache;
 mod chains;
+mod fingerprint;
 mod gate;
 mod group;
 mod hyperscan;
@@ -23,6 +24,7 @@ use self::bank::Bank;
 pub use self::cache::Cache;
 pub use self::scan::{Matches, Scan};
 pub use self::test_set::TestSet;
+use crate::learning::Fingerprint;
 use crate::operator::Operator;
 use crate::rules::model::Audience;
 use crate::transform::Transformer;
@@ -43,6 +45,8 @@ pub(crate) struct Test {
 pub struct Matcher {
     banks: Vec<Bank>,
     transformer: Transformer,
+    units: Vec<Unit>,
+    fingerprint: Fingerprint,
 }
 
 /// Tests that are best run together: a Hyperscan database with its confirmations, or a single
@@ -64,7 +68,19 @@ impl Matcher {
         let pool = rayon::ThreadPoolBuilder::new();
         let banks = pool.build_scoped(|thread| thread.run(), |pool| pool.install(build));
         cache.tidy();
-        Self { banks: banks.unwrap_or_else(|_| build()), transformer }
+        let banks: Vec<Bank> = banks.unwrap_or_else(|_| build());
+        let fingerprint = fingerprint::fingerprint(tests, &transformer);
+        Self { units: units_of(&banks), fingerprint, banks, transformer }
+    }
+
+    /// Equal for two matchers only if they give the same bits for every value.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
+    }
+
+    /// The tests that a bank has, if there is such a bank.
+    pub fn tests_in(&self, bank: usize) -> Option<TestSet> {
+        self.banks.get(bank).map(|bank| bank.all)
     }
 
     /// The number of banks.
@@ -72,20 +88,9 @@ impl Matcher {
         self.banks.len()
     }
 
-    /// Every test, in exactly one unit each.
-    pub fn units(&self) -> Vec<Unit> {
-        let mut units = Vec::new();
-        for (bank, Bank { tests, groups, .. }) in self.banks.iter().enumerate() {
-            let mut alone: TestSet = (0..tests.len()).collect();
-            for group in groups {
-                units.push(Unit { bank, tests: group.tests });
-                alone -= group.tests;
-            }
-            units.extend(
-                alone.iter().map(|test| Unit { bank, tests: [test].into_iter().collect() }),
-            );
-        }
-        units
+    /// Every test, in exactly one unit each. They are in the order of their first rules.
+    pub fn units(&self) -> &[Unit] {
+        &self.units
     }
 
     /// Whether the test has a gate, and whether Hyperscan searches for it.
@@ -93,4 +98,16 @@ impl Matcher {
         let (bank, bit) = (&self.banks[test / TestSet::CAPACITY], test % TestSet::CAPACITY);
         (bank.gated.contains(bit), bank.groups.iter().any(|group| group.tests.contains(bit)))
     }
+}
+
+fn units_of(banks: &[Bank]) -> Vec<Unit> {
+    let mut units = Vec::new();
+    for (bank, Bank { all, groups, .. }) in banks.iter().enumerate() {
+        let alone = groups.iter().fold(*all, |alone, group| alone - group.tests);
+        let alone = alone.iter().map(|test| [test].into_iter().collect());
+        let sets = groups.iter().map(|group| group.tests).chain(alone);
+        units.extend(sets.map(|tests| Unit { bank, tests }));
+    }
+    units.sort_by_key(|unit| (unit.bank, unit.tests.iter().next()));
+    units
 }

@@ -1,6 +1,6 @@
 //! The matching of a batch of values, as work that can be done in any order and resumed.
 
-use std::ops::Range;
+use std::ops::{BitOr, Range};
 
 use super::chains::Variants;
 use super::{Matcher, TestSet, Unit};
@@ -19,6 +19,14 @@ pub struct Matches {
     pub known: TestSet,
     /// Those of them that match.
     pub hits: TestSet,
+}
+
+impl BitOr for Matches {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { known: self.known | other.known, hits: self.hits | other.hits }
+    }
 }
 
 /// Values on their way through a matcher. The buffers are kept for the next batch.
@@ -80,8 +88,9 @@ impl Scan {
         number
     }
 
-    /// Settles the unit's tests for every value added so far.
-    pub fn run(&mut self, matcher: &Matcher, unit: Unit) {
+    /// Settles the unit's tests for every value added so far, and returns those that hit.
+    pub fn run(&mut self, matcher: &Matcher, unit: Unit) -> TestSet {
+        let mut found = TestSet::EMPTY;
         for work in self.work.iter_mut().filter(|work| work.bank == unit.bank) {
             let value = &mut self.values[work.value];
             let tests = (work.open & unit.tests) - value.hits;
@@ -91,8 +100,16 @@ impl Scan {
                 value.hits |= hits;
                 value.undecided |= undecided;
                 work.open -= tests;
+                found |= hits;
             }
         }
+        found
+    }
+
+    /// The tests of a bank that some value has yet to be run through.
+    pub fn open(&self, bank: usize) -> TestSet {
+        let work = self.work.iter().filter(|work| work.bank == bank);
+        work.fold(TestSet::EMPTY, |open, work| open | work.open)
     }
 
     /// Does all the work that is left.

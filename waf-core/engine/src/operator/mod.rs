@@ -25,7 +25,7 @@ pub enum Operator {
     /// `@rxGlobal`, which captures from every match.
     RegexGlobal(Regex),
     /// `@verifyCC` and its like: a match that also passes a check.
-    Verified(Regex, fn(&[u8]) -> bool),
+    Verified(Regex, OperatorKind, fn(&[u8]) -> bool),
     /// `@pm` and `@pmFromFile`.
     Phrases(Phrases),
     /// `@ipMatch` and `@ipMatchFromFile`.
@@ -65,7 +65,8 @@ impl Operator {
     /// Compiles an operator that needs nothing but its parameter.
     pub fn new(kind: OperatorKind, parameter: &[u8]) -> Result<Self, String> {
         use OperatorKind::*;
-        let verified = |check| Regex::new(parameter).map(|regex| Self::Verified(regex, check));
+        let verified =
+            |check| Regex::new(parameter).map(|regex| Self::Verified(regex, kind, check));
         Ok(match kind {
             Rx | RxGlobal if parameter.is_empty() => Self::Constant(true),
             Rx => Self::Regex(Regex::new(parameter)?),
@@ -99,7 +100,9 @@ impl Operator {
     /// The regular expression that must match for the operator to, if there is one.
     pub fn regex(&self) -> Option<&Regex> {
         match self {
-            Self::Regex(regex) | Self::RegexGlobal(regex) | Self::Verified(regex, _) => Some(regex),
+            Self::Regex(regex) | Self::RegexGlobal(regex) | Self::Verified(regex, ..) => {
+                Some(regex)
+            }
             _ => None,
         }
     }
@@ -121,7 +124,9 @@ impl Operator {
                 found?.is_some()
             }
             Self::RegexGlobal(regex) => every_match(regex, value, manner.budget, capture)?,
-            Self::Verified(regex, check) => whole(verified(regex, *check, value, manner.budget)?),
+            Self::Verified(regex, _, check) => {
+                whole(verified(regex, *check, value, manner.budget)?)
+            }
             Self::Phrases(phrases) => whole(phrases.find(value, manner.undone)),
             Self::Addresses(addresses) => addresses.contains(value),
             Self::Compare(comparison, parameter) => comparison.holds(value, parameter),

@@ -12,15 +12,19 @@ use std::collections::BTreeMap;
 use fixedbitset::FixedBitSet;
 use weir_seclang::{Assignment, Phase, Variable};
 
+use super::dependency::may_name;
 use crate::Pairs;
 use crate::eval::{Buffers, Evaluator, State, Tx};
 use crate::input::Inputs;
-use crate::operator::compare::Comparison;
+use crate::operator::compare::{Comparison, small_number};
 use crate::rules::model::{
     Check, Condition, Disruption, Effect, Jump, Key, Link, Piece, Rule, Selection, SetVar, Slot,
     Template,
 };
 use crate::rules::{Rules, SlotNames};
+
+/// Larger constants could wrap a 32-bit sum around within one request.
+const LARGEST_GAIN: i32 = 100;
 
 /// What is known about a rule before any request.
 #[derive(Clone, Debug)]
@@ -31,8 +35,13 @@ pub enum Fate {
     Removed,
     /// All that it does is known.
     Folded(Outcome),
-    /// It has to run. So many of its links are known to hold.
-    Open { holding: usize },
+    /// It has to run.
+    Open {
+        /// How many of its links are known to hold.
+        holding: usize,
+        /// The `setvar`s, by link and position, that add a small constant that is not negative.
+        gains: Vec<(usize, usize)>,
+    },
 }
 
 /// All that one or more folded rules do.
@@ -61,6 +70,14 @@ pub struct Folding {
 struct Facts {
     tx: Tx,
     unknown: FixedBitSet,
+}
+
+/// What is known without folding: only which rules are removed.
+pub fn nothing(rules: &Rules) -> Folding {
+    let open = Fate::Open { holding: 0, gains: Vec::new() };
+    let fates =
+        rules.rules.iter().map(|rule| if rule.removed { Fate::Removed } else { open.clone() });
+    Folding { fates: fates.collect(), assumed: FixedBitSet::with_capacity(rules.len()) }
 }
 
 pub fn fold(rules: &Rules) -> Folding {
@@ -142,8 +159,9 @@ impl Folder<'_> {
                 is_all_known &= jump == Jump::NONE && is_silent(rule);
             }
         }
+        let gains = facts.gains(rule, holding);
         self.arrive(outcome.next, facts);
-        if is_all_known { Fate::Folded(outcome) } else { Fate::Open { holding } }
+        if is_all_known { Fate::Folded(outcome) } else { Fate::Open { holding, gains } }
     }
 
     /// Runs a link on what is known. Without a store, nothing outside `facts` is written.
@@ -192,8 +210,30 @@ impl Facts {
             Check::Expanded(kind, text) => Comparison::of(*kind).is_some() && self.knows_text(text),
             _ => false,
         };
-        let is_plain = !captures && !multi_match;
-        !(knows_operator && is_plain && matches!(&targets[..], [one] if self.knows(&one.selection)))
+        let [one] = &targets[..] else { return true };
+        let is_absent = !one.counts
+            && matches!(one.selection.key, Key::Slot(slot, _) if self.tx.get(slot).is_none());
+        !(self.knows(&one.selection) && (is_absent || knows_operator && !captures && !multi_match))
+    }
+
+    /// Called after the rule's writes are forgotten, so that what is known holds throughout its
+    /// links from `holding` on.
+    fn gains(&self, rule: &Rule, holding: usize) -> Vec<(usize, usize)> {
+        let is_gain = |setvar: &SetVar| {
+            let Assignment::Add(Template(pieces)) = &setvar.assignment else { return false };
+            let amount = match &pieces[..] {
+                [Piece::Text(text)] => Some(&text[..]),
+                [Piece::Macro(known @ Selection { key: Key::Slot(slot, _), .. })] => {
+                    self.tx.get(*slot).filter(|_| self.knows(known))
+                }
+                _ => None,
+            };
+            amount.is_some_and(|amount| (0..=LARGEST_GAIN).contains(&small_number(amount)))
+        };
+        let links = rule.links.iter().enumerate().skip(holding);
+        let places =
+            links.flat_map(|(depth, link)| (0..link.setvars.len()).map(move |at| (depth, at)));
+        places.filter(|&(depth, at)| is_gain(&rule.links[depth].setvars[at])).collect()
     }
 
     /// Accounts for a `setvar` that has just run. Returns its slot if the result is known.
@@ -237,16 +277,11 @@ impl Facts {
         }
     }
 
-    /// Forgets the member. A name with macros may be any that starts with the text before them.
     fn forget(&mut self, member: &Selection, slots: &SlotNames) {
         match &member.key {
             Key::Slot(slot, _) => self.unknown.insert(*slot),
-            Key::Expanded(Template(pieces)) if member.variable == Variable::Tx => {
-                let prefix =
-                    if let [Piece::Text(text), ..] = &pieces[..] { &text[..] } else { b"" };
-                self.forget_named(slots, |name| {
-                    name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
-                });
+            key if member.variable == Variable::Tx => {
+                self.forget_named(slots, |name| may_name(key, name));
             }
             _ => {}
         }

@@ -1,4 +1,5 @@
-//! One transaction's values on their way through the matcher, and the hits that come out.
+//! One transaction's values on their way through the caches and the matcher, and the hits that
+//! come out.
 
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use weir_seclang::Phase;
 use super::Program;
 use super::source::Origin;
 use crate::input::Inputs;
-use crate::matcher::{Scan, TestSet};
+use crate::learning::{Entry, Query};
+use crate::matcher::{Matches, Scan, TestSet, Unit};
 use crate::rules::model::{Key, Selection};
 
 /// How many values are matched together, which bounds the memory that a large body takes.
@@ -16,17 +18,36 @@ const BATCH: usize = 512;
 
 pub struct Hits {
     program: Arc<Program>,
-    scan: Scan,
-    /// The values in `scan`, by their number there, with the tests wanted.
-    batch: Vec<Hit>,
-    /// For each source, how many of its values have been matched.
-    matched: Vec<usize>,
-    /// Within an origin and a bank, in the order of the values.
+    /// Whether the caches are used and fed. A measurement does without.
+    uses_memory: bool,
+    /// Once the transaction has had values: whether the learner wants them.
+    is_sampled: Option<bool>,
+    /// For each source, how many of its values have been taken.
+    taken: Vec<usize>,
+    batch: Batch,
+    /// Those of finished batches, then those of the open one that have been published. Within an
+    /// origin and a bank they are in the order of the values.
     hits: Vec<Hit>,
-    /// By bank, the tests that any value hit.
+    finished: usize,
+    /// By bank, the tests in `hits`; and by index, the rules whose heads those are.
     any: Vec<TestSet>,
-    /// By index, the rules whose heads those are.
     touched: FixedBitSet,
+}
+
+/// The values whose matching is under way.
+#[derive(Default)]
+struct Batch {
+    queries: Vec<Query>,
+    places: Vec<Place>,
+    /// For each query that the caches have seen: its number in `scan`, unless they settled it.
+    scanned: Vec<Option<usize>>,
+    scan: Scan,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    origin: Origin,
+    index: usize,
 }
 
 /// A value, and the tests of one bank that the evaluator must not take for misses.
@@ -34,8 +55,7 @@ pub struct Hits {
 struct Hit {
     tests: TestSet,
     bank: usize,
-    origin: Origin,
-    index: usize,
+    place: Place,
 }
 
 /// The hits of one test.
@@ -45,27 +65,52 @@ pub struct TestHits<'a> {
     bit: usize,
 }
 
+impl Place {
+    fn value(self, inputs: &Inputs) -> &[u8] {
+        self.origin.get(inputs, self.index).1
+    }
+}
+
+impl Batch {
+    fn matches(&self, index: usize) -> Matches {
+        let found = self.queries[index].found;
+        self.scanned[index].map_or(found, |number| found | self.scan.matches(number))
+    }
+
+    fn clear(&mut self) {
+        self.queries.clear();
+        self.places.clear();
+        self.scanned.clear();
+        self.scan.clear();
+    }
+}
+
 impl Hits {
     pub fn new(program: Arc<Program>) -> Self {
         Self {
-            scan: Scan::default(),
-            batch: Vec::new(),
-            matched: vec![0; program.sources.len()],
+            uses_memory: true,
+            is_sampled: None,
+            taken: vec![0; program.sources.len()],
+            batch: Batch::default(),
             hits: Vec::new(),
+            finished: 0,
             any: vec![TestSet::EMPTY; program.matcher.banks()],
             touched: FixedBitSet::with_capacity(program.tests.len()),
             program,
         }
     }
 
+    pub fn without_memory(self) -> Self {
+        Self { uses_memory: false, ..self }
+    }
+
     pub fn reset(&mut self) {
-        self.scan.clear();
+        self.is_sampled = None;
+        self.taken.fill(0);
         self.batch.clear();
-        self.matched.fill(0);
-        self.hits.clear();
+        self.finished = 0;
+        self.retract();
         self.hits.shrink_to(BATCH);
-        self.any.fill(TestSet::EMPTY);
-        self.touched.clear();
     }
 
     pub fn touched(&self) -> &FixedBitSet {
@@ -74,42 +119,120 @@ impl Hits {
 
     /// Matches the values that `phase` reads and no earlier one has, for the tests of all phases.
     pub fn match_new_values(&mut self, program: &Program, phase: Phase, inputs: &Inputs) {
+        self.add_new_values(program, phase, inputs);
+        self.finish(program, inputs);
+    }
+
+    /// The same, but only as far as the caches and the gates go. The rest is left to
+    /// [`run`](Self::run), and nothing shows until it is published.
+    pub fn add_new_values(&mut self, program: &Program, phase: Phase, inputs: &Inputs) {
         for &number in &program.sources_by_phase[phase as usize] {
             let source = &program.sources[number];
             let (origin, end) = (source.origin, source.origin.len(inputs));
-            for index in std::mem::replace(&mut self.matched[number], end)..end {
-                let (key, value) = origin.get(inputs, index);
-                for (bank, &tests) in source.class(key).iter().enumerate() {
+            for index in std::mem::replace(&mut self.taken[number], end)..end {
+                for (bank, &tests) in source.class(origin.get(inputs, index).0).iter().enumerate() {
                     if !tests.is_empty() {
-                        self.scan.add(&program.matcher, bank, value, tests);
-                        self.batch.push(Hit { tests, bank, origin, index });
+                        self.batch.queries.push(Query::new(bank, tests));
+                        self.batch.places.push(Place { origin, index });
                     }
                 }
-                if self.batch.len() >= BATCH {
-                    self.finish_batch(program);
+                if self.batch.queries.len() >= BATCH {
+                    self.prepare(program, inputs);
+                    self.finish(program, inputs);
                 }
             }
         }
-        self.finish_batch(program);
+        self.prepare(program, inputs);
     }
 
-    fn finish_batch(&mut self, program: &Program) {
-        self.scan.finish(&program.matcher);
-        for (number, value) in self.batch.drain(..).enumerate() {
-            // What the matcher could not decide is left for the evaluator to try.
-            let matches = self.scan.matches(number);
-            let tests = value.tests - (matches.known - matches.hits);
-            if tests.is_empty() {
-                continue;
-            }
-            self.hits.push(Hit { tests, ..value });
-            for bit in (tests - self.any[value.bank]).iter() {
-                let watchers = &program.watchers[value.bank * TestSet::CAPACITY + bit];
-                watchers.iter().for_each(|&rule| self.touched.insert(rule));
-            }
-            self.any[value.bank] |= tests;
+    /// Looks up the batch's newest values, and hands the matcher what the caches do not know.
+    fn prepare(&mut self, program: &Program, inputs: &Inputs) {
+        let Batch { queries, places, scanned, scan } = &mut self.batch;
+        let (queries, places) = (&mut queries[scanned.len()..], &places[scanned.len()..]);
+        if self.uses_memory && !queries.is_empty() {
+            let is_sampled = *self.is_sampled.get_or_insert_with(|| program.memory.begin());
+            program.memory.recall(queries, |index| places[index].value(inputs), is_sampled);
         }
-        self.scan.clear();
+        scanned.extend(queries.iter().zip(places).map(|(query, place)| {
+            let missing = Some(query.missing()).filter(|missing| !missing.is_empty())?;
+            Some(scan.add(&program.matcher, query.bank, place.value(inputs), missing))
+        }));
+    }
+
+    /// Does one unit of the work that is left. Returns the tests that it found hits for.
+    pub fn run(&mut self, program: &Program, unit: Unit) -> TestSet {
+        self.batch.scan.run(&program.matcher, unit)
+    }
+
+    /// The tests of a bank that still have work.
+    pub fn open(&self, bank: usize) -> TestSet {
+        self.batch.scan.open(bank)
+    }
+
+    /// Does all the work that is left, and publishes the results for good.
+    pub fn finish(&mut self, program: &Program, inputs: &Inputs) {
+        if !self.batch.queries.is_empty() {
+            self.batch.scan.finish(&program.matcher);
+            self.publish(program, |_, possible, _| possible);
+            self.finished = self.hits.len();
+            self.remember(program, inputs);
+            self.batch.clear();
+        }
+    }
+
+    /// Gives the worker's cache what the matcher has found out, be it only a part.
+    pub fn remember(&self, program: &Program, inputs: &Inputs) {
+        let Batch { queries, places, scanned, .. } = &self.batch;
+        let computed = (0..scanned.len()).filter(|&index| scanned[index].is_some());
+        if self.uses_memory {
+            program.memory.remember(computed.map(|index| Entry {
+                bank: queries[index].bank,
+                value: places[index].value(inputs),
+                matches: self.batch.matches(index),
+            }));
+        }
+    }
+
+    /// Shows the evaluator the open batch anew. For each value, `choose` gets the bank, the tests
+    /// that are not known to miss, and those known to hit; it returns the tests to show.
+    pub fn publish(
+        &mut self,
+        program: &Program,
+        choose: impl Fn(usize, TestSet, TestSet) -> TestSet,
+    ) {
+        if self.hits.len() > self.finished {
+            self.retract();
+            (0..self.finished).for_each(|index| self.touch(program, self.hits[index]));
+        }
+        for index in 0..self.batch.queries.len() {
+            let Query { bank, wanted, .. } = self.batch.queries[index];
+            let Matches { known, hits } = self.batch.matches(index);
+            let tests = choose(bank, wanted - (known - hits), wanted & hits);
+            if !tests.is_empty() {
+                let hit = Hit { tests, bank, place: self.batch.places[index] };
+                self.hits.push(hit);
+                self.touch(program, hit);
+            }
+        }
+    }
+
+    fn retract(&mut self) {
+        self.hits.truncate(self.finished);
+        self.any.fill(TestSet::EMPTY);
+        self.touched.clear();
+    }
+
+    fn touch(&mut self, program: &Program, Hit { tests, bank, .. }: Hit) {
+        for bit in (tests - self.any[bank]).iter() {
+            let watchers = &program.watchers[bank * TestSet::CAPACITY + bit];
+            watchers.iter().for_each(|&rule| self.touched.insert(rule));
+        }
+        self.any[bank] |= tests;
+    }
+
+    /// Whether any of `tests`, which are by bank, has a published hit.
+    pub fn has_any(&self, tests: &[TestSet]) -> bool {
+        self.any.iter().zip(tests).any(|(&any, &tests)| !(any & tests).is_empty())
     }
 
     /// The hits for a link, if the matcher has its test.
@@ -134,9 +257,9 @@ impl TestHits<'_> {
         mut each: impl FnMut(&[u8], &[u8]),
     ) {
         let origin = Origin::of(selection);
-        for hit in self.hits {
-            if hit.origin == origin && hit.bank == self.bank && hit.tests.contains(self.bit) {
-                match (origin.get(inputs, hit.index), &selection.key) {
+        for Hit { tests, bank, place } in self.hits {
+            if place.origin == origin && *bank == self.bank && tests.contains(self.bit) {
+                match (origin.get(inputs, place.index), &selection.key) {
                     ((_, value), Key::XPath(_, expression)) => each(expression, value),
                     ((key, value), selected) if selected.takes(key) => each(key, value),
                     _ => {}

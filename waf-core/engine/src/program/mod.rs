@@ -1,6 +1,8 @@
 //! The cheap half of a compiled rule set: which rules a request must visit, and which tests each
 //! of its values is for.
 
+mod dependency;
+mod early;
 mod fold;
 mod hits;
 mod source;
@@ -10,14 +12,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
-use strum::EnumCount;
+use strum::{EnumCount, IntoEnumIterator};
 use weir_seclang::Phase;
 
+pub use self::early::Stop;
 pub use self::fold::Outcome;
 use self::fold::{Fate, Folding};
 pub use self::hits::Hits;
-use self::source::{Origin, Source};
-pub use self::summary::{Summary, Treatment};
+use self::source::{Class, Origin, Source};
+pub use self::summary::{EarlyStopping, Summary, Treatment};
+use crate::Tuning;
+use crate::learning::Memory;
 use crate::matcher::{Cache, Matcher, Test};
 use crate::rules::Rules;
 use crate::rules::model::{Check, Condition, Rule};
@@ -27,6 +32,7 @@ const MOST_MERGED_WRITES: usize = 256;
 
 pub struct Program {
     pub matcher: Matcher,
+    pub memory: Memory,
     /// By rule index: the depth of the link that the matcher tests, and the number of the test.
     tests: Vec<Option<(usize, usize)>>,
     /// By test number: the rules whose heads have it.
@@ -42,22 +48,29 @@ pub struct Program {
     pub outcomes: Vec<Option<Outcome>>,
     /// The `ctl` removals, by index, that change a rule on which folding relies.
     pub upsetting: FixedBitSet,
+    /// By phase: the tests of its rules; and how it can stop early, or why not.
+    pub tests_by_phase: Vec<Class>,
+    pub stops: Vec<Result<Stop, String>>,
     folding: Folding,
 }
 
 impl Program {
     pub fn new(rules: &Rules, cache: &Cache) -> Self {
-        let folding = fold::fold(rules);
+        Self::tuned(rules, cache, Tuning::default())
+    }
+
+    pub fn tuned(rules: &Rules, cache: &Cache, tuning: Tuning) -> Self {
+        let folding = if tuning.folding { fold::fold(rules) } else { fold::nothing(rules) };
         let (mut distinct, mut numbers) = (Vec::new(), HashMap::new());
         let mut tests = Vec::new();
         for (rule, fate) in rules.rules.iter().zip(&folding.fates) {
             // A removed rule keeps its test, so that an exclusion does not change the matcher.
             let depth = match *fate {
-                Fate::Open { holding } => holding,
+                Fate::Open { holding, .. } => holding,
                 Fate::Removed => 0,
                 Fate::Unreachable | Fate::Folded(_) => rule.links.len(),
             };
-            let number = test_of(rule, depth).map(|test| {
+            let number = test_of(rule, depth).filter(|_| tuning.matcher).map(|test| {
                 let Test { negated, multi_match, audience, .. } = test;
                 let operator = Arc::as_ptr(&test.operator);
                 let key = (operator, negated, test.transformations.clone(), multi_match, audience);
@@ -76,8 +89,12 @@ impl Program {
         };
         let watched = rules_where(&|index| matches!(tests[index], Some((0, _))));
         let is_visited = |index| !watched.contains(index) && !rules.removed.contains(index);
+        let matcher = Matcher::new(&distinct, rules.config.transformer.clone(), cache);
         let mut program = Self {
-            matcher: Matcher::new(&distinct, rules.config.transformer.clone(), cache),
+            memory: Memory::new(matcher.fingerprint(), tuning.worker_cache),
+            matcher,
+            tests_by_phase: Vec::new(),
+            stops: Vec::new(),
             watchers: vec![Vec::new(); distinct.len()],
             sources: Vec::new(),
             sources_by_phase: Default::default(),
@@ -94,7 +111,23 @@ impl Program {
             folding,
         };
         program.connect(rules);
+        for phase in Phase::iter() {
+            program
+                .tests_by_phase
+                .push(program.tests_of(rules.phases[phase as usize].range.clone()));
+            program.stops.push(early::prove(&program, rules, phase));
+        }
         program
+    }
+
+    /// Whether some request can run the rule.
+    fn is_live(&self, index: usize) -> bool {
+        matches!(self.folding.fates[index], Fate::Open { .. } | Fate::Folded(_))
+    }
+
+    /// The tests of the rules at these indices.
+    fn tests_of(&self, rules: impl Iterator<Item = usize>) -> Class {
+        source::class(rules.filter_map(|index| Some(self.tests[index]?.1)), self.matcher.banks())
     }
 
     /// Leads values to tests, and tests to rules.

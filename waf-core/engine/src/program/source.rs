@@ -59,6 +59,12 @@ pub fn is_settled(target: &Target, phase: Phase) -> bool {
 /// The tests that a value is for, by bank.
 pub type Class = Vec<TestSet>;
 
+pub fn class(tests: impl Iterator<Item = usize>, banks: usize) -> Class {
+    let mut class = vec![TestSet::EMPTY; banks];
+    tests.for_each(|test| class[test / TestSet::CAPACITY].insert(test % TestSet::CAPACITY));
+    class
+}
+
 /// An origin, with the class of each of its values. A class may hold more tests than apply, for
 /// the evaluator checks keys and exclusions again; never fewer.
 pub struct Source {
@@ -73,11 +79,7 @@ impl Source {
     /// `uses` are the targets that read the origin, each with the number of its test.
     pub fn new(origin: Origin, uses: &[(&Target, usize)], banks: usize) -> Self {
         let class = |applies: &dyn Fn(&Target) -> bool| {
-            let mut class = vec![TestSet::EMPTY; banks];
-            for (_, test) in uses.iter().filter(|(target, _)| applies(target)) {
-                class[test / TestSet::CAPACITY].insert(test % TestSet::CAPACITY);
-            }
-            class
+            class(uses.iter().filter(|(target, _)| applies(target)).map(|&(_, test)| test), banks)
         };
         let general = class(&|target| !matches!(target.selection.key, Key::Name(_)));
         let mut source =

@@ -1,10 +1,11 @@
 //! What the compiler did with each rule, for `weir check`.
 
-use strum::{Display, EnumIter};
+use strum::{Display, EnumIter, IntoEnumIterator};
 use weir_seclang::{Phase, Position};
 
-use super::Program;
 use super::fold::Fate;
+use super::{Program, Stop};
+use crate::matcher::Unit;
 use crate::rules::Rules;
 
 /// One rule, and how the core runs it.
@@ -42,7 +43,34 @@ pub enum Treatment {
     Evaluated,
 }
 
+/// How much of a phase's matching can be reordered, and left undone once a block is certain.
+#[derive(Clone, Copy, Debug)]
+pub struct EarlyStopping {
+    /// The rules that steer others, and those that they depend on. They are matched first.
+    pub fixed_rules: usize,
+    /// The other rules.
+    pub movable_rules: usize,
+    /// The units of work that their matching falls into.
+    pub movable_units: usize,
+}
+
 impl Program {
+    pub fn early_stopping(&self) -> Vec<(Phase, Result<EarlyStopping, String>)> {
+        let describe = |stop: &Stop| {
+            let moves = |unit: &&Unit| !(unit.tests & stop.deferred[unit.bank]).is_empty();
+            let movable_units = self.matcher.units().iter().filter(moves).count();
+            EarlyStopping {
+                fixed_rules: stop.fixed_rules,
+                movable_rules: stop.movable_rules,
+                movable_units,
+            }
+        };
+        let phases = Phase::iter().zip(&self.stops);
+        (phases.filter(|(phase, _)| (Phase::RequestHeaders..Phase::Logging).contains(phase)))
+            .map(|(phase, stop)| (phase, stop.as_ref().map(describe).map_err(String::clone)))
+            .collect()
+    }
+
     pub fn summary(&self, rules: &Rules) -> Vec<Summary> {
         let summaries = rules.rules.iter().enumerate().map(|(index, rule)| {
             let filters = self.tests[index].map(|(_, test)| self.matcher.filters_of(test));

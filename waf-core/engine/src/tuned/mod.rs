@@ -1,0 +1,176 @@
+//! The core: matches values ahead of the rules, and visits only the rules that they touch.
+
+mod schedule;
+mod study;
+mod trial;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use weir_seclang::Phase;
+
+use self::schedule::Visits;
+pub use self::study::Study;
+use self::trial::Trials;
+use crate::eval::{CoreError, Evaluator, Inspection, Runnable, Schedule};
+use crate::learning::{Blocking, Pupil};
+use crate::matcher::Cache;
+use crate::program::{EarlyStopping, Hits, Program};
+use crate::{Engine, Rules, Summary, Transaction};
+
+/// Which of the core's shortcuts are taken. None of them changes a verdict.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// Whether what the policy's constants decide is folded away.
+    pub folding: bool,
+    /// Whether values are matched ahead of the rules.
+    pub matcher: bool,
+    /// Whether each process keeps the results of recent values.
+    pub worker_cache: bool,
+    /// When matching stops.
+    pub blocking: Blocking,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { folding: true, matcher: true, worker_cache: true, blocking: Blocking::Complete }
+    }
+}
+
+/// The fast engine. It gives what the [`Interpreter`](crate::Interpreter) gives.
+pub struct Core {
+    runnable: Arc<Runnable>,
+    program: Arc<Program>,
+    blocking: Blocking,
+}
+
+impl Core {
+    /// Compiles `rules`, taking what it can from `cache`. Persistent collections are kept in
+    /// `store_file`; without one, they are shared with forked processes and end with them.
+    pub fn new(
+        rules: Arc<Rules>,
+        cache: &Cache,
+        store_file: Option<&Path>,
+    ) -> Result<Self, CoreError> {
+        Self::tuned(rules, cache, store_file, Tuning::default())
+    }
+
+    /// The same with a choice of shortcuts.
+    pub fn tuned(
+        rules: Arc<Rules>,
+        cache: &Cache,
+        store_file: Option<&Path>,
+        tuning: Tuning,
+    ) -> Result<Self, CoreError> {
+        let runnable = Arc::new(Runnable::new(rules, store_file)?);
+        let program = Arc::new(Program::tuned(&runnable.rules, cache, tuning));
+        Ok(Self { program, runnable, blocking: tuning.blocking })
+    }
+
+    /// How each rule is run, in running order.
+    pub fn summary(&self) -> Vec<Summary> {
+        self.program.summary(&self.runnable.rules)
+    }
+
+    /// For each phase from 1 to 4, how it can stop early or why it cannot.
+    pub fn early_stopping(&self) -> Vec<(Phase, Result<EarlyStopping, String>)> {
+        self.program.early_stopping()
+    }
+}
+
+impl Engine for Core {
+    fn transaction(&self) -> Box<dyn Transaction> {
+        let schedule = TouchedRules {
+            hits: Hits::new(self.program.clone()),
+            visits: Visits::new(self.program.clone()),
+            trials: Trials::default(),
+            program: self.program.clone(),
+            blocking: self.blocking,
+            order: Vec::new(),
+            hurries: None,
+            is_partial: false,
+        };
+        Box::new(Inspection::new(self.runnable.clone(), schedule))
+    }
+
+    fn pupil(&self) -> Option<Pupil> {
+        Some(Pupil(self.program.clone()))
+    }
+
+    fn study(&self) -> Option<Study> {
+        Some(Study::measuring(self.runnable.rules.clone(), self.program.clone()))
+    }
+}
+
+struct TouchedRules {
+    program: Arc<Program>,
+    blocking: Blocking,
+    hits: Hits,
+    visits: Visits,
+    trials: Trials,
+    order: Vec<usize>,
+    /// Whether this transaction is to stop early; decided as it begins.
+    hurries: Option<bool>,
+    is_partial: bool,
+}
+
+impl Schedule for TouchedRules {
+    fn run(&mut self, phase: Phase, evaluator: &mut Evaluator<'_>) {
+        let rules = self.visits.enter(phase, evaluator);
+        if rules.is_empty() {
+            return;
+        }
+        let hurries = *self.hurries.get_or_insert_with(|| match self.blocking {
+            Blocking::Adaptive => self.program.memory.is_flooded(),
+            blocking => blocking == Blocking::Early,
+        });
+        if hurries && (phase != Phase::Logging || self.is_partial) {
+            self.run_in_order(phase, rules, evaluator);
+        } else {
+            self.hits.match_new_values(&self.program, phase, evaluator.inputs);
+            self.visits.sweep(rules, None, &self.hits, evaluator);
+        }
+        if evaluator.state.block.is_some() && phase != Phase::Logging {
+            self.program.memory.note_block(self.is_partial);
+        }
+    }
+
+    fn is_partial(&self) -> bool {
+        self.is_partial
+    }
+
+    fn reset(&mut self) {
+        self.hits.reset();
+        self.visits.is_folded = true;
+        (self.hurries, self.is_partial) = (None, false);
+    }
+}
+
+impl TouchedRules {
+    /// Does only the matching that this phase needs, in the learned order, and only until a trial
+    /// shows that the request will be denied.
+    fn run_in_order(
+        &mut self,
+        phase: Phase,
+        rules: std::ops::Range<usize>,
+        evaluator: &mut Evaluator<'_>,
+    ) {
+        let Self { program, hits, visits, trials, order, .. } = self;
+        let begun = trials.begin(program, phase, rules, hits, visits, evaluator);
+        let Some(mut attempt) = begun else { return };
+        let Some(stop) = attempt.stop.filter(|_| attempt.has_work()) else {
+            return attempt.complete();
+        };
+        order.clear();
+        program.memory.order(phase, order);
+        let units = program.matcher.units();
+        let mut ordered = order.iter().filter_map(|&unit| units.get(unit)).chain(units);
+        self.is_partial = attempt.has_evidence() && attempt.is_denied(&[])
+            || ordered.any(|&unit| {
+                let Some(unit) = attempt.open_part(unit) else { return false };
+                let is_decisive = !(attempt.run(unit) & stop.decisive[unit.bank]).is_empty();
+                is_decisive && attempt.has_work() && attempt.is_denied(&[])
+            });
+        if self.is_partial { attempt.abandon() } else { attempt.complete() }
+    }
+}
