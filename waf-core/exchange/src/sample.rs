@@ -1,0 +1,139 @@
+//! A sampled request: the calls that a worker made to its transaction, and what came of them.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
+use weir_engine::{Header, Request, Response, Transaction, Verdict};
+
+/// A request is not sampled if the inspected parts of it and its response exceed this many bytes.
+pub const LARGEST_SAMPLE: usize = 32 << 10;
+
+/// One call to a [`Transaction`].
+#[derive(Deserialize, Serialize)]
+pub(crate) enum Call<'a> {
+    RequestHeaders {
+        client: SocketAddr,
+        server: SocketAddr,
+        method: &'a Bytes,
+        uri: &'a Bytes,
+        version: &'a Bytes,
+        headers: Vec<(&'a Bytes, &'a Bytes)>,
+    },
+    RequestBody(#[serde(borrow)] &'a Bytes),
+    RequestEnd,
+    ResponseHeaders {
+        status: u16,
+        version: &'a Bytes,
+        headers: Vec<(&'a Bytes, &'a Bytes)>,
+    },
+    ResponseBody(&'a Bytes),
+    ResponseEnd,
+}
+
+impl Call<'_> {
+    /// Whether the contract of [`Transaction`] allows this call after `last`.
+    fn may_follow(&self, last: Option<&Self>) -> bool {
+        use Call::*;
+        matches!(
+            (last, self),
+            (None, RequestHeaders { .. })
+                | (Some(RequestHeaders { .. } | RequestBody(_)), RequestBody(_) | RequestEnd)
+                | (
+                    Some(RequestHeaders { .. } | RequestBody(_) | RequestEnd),
+                    ResponseHeaders { .. }
+                )
+                | (Some(ResponseHeaders { .. } | ResponseBody(_)), ResponseBody(_) | ResponseEnd)
+        )
+    }
+
+    fn make(&self, transaction: &mut dyn Transaction) -> Verdict {
+        match *self {
+            Self::RequestHeaders { client, server, method, uri, version, ref headers } => {
+                let headers = &plain(headers);
+                transaction.request_headers(&Request {
+                    client,
+                    server,
+                    method,
+                    uri,
+                    version,
+                    headers,
+                })
+            }
+            Self::RequestBody(chunk) if transaction.wants_request_body() => {
+                transaction.request_body(chunk)
+            }
+            Self::RequestEnd => transaction.request_end(),
+            Self::ResponseHeaders { status, version, ref headers } => transaction
+                .response_headers(&Response { status, version, headers: &plain(headers) }),
+            Self::ResponseBody(chunk) if transaction.wants_response_body() => {
+                transaction.response_body(chunk)
+            }
+            Self::ResponseEnd => transaction.response_end(),
+            Self::RequestBody(_) | Self::ResponseBody(_) => Verdict::Pass,
+        }
+    }
+}
+
+fn plain<'a>(headers: &[(&'a Bytes, &'a Bytes)]) -> Vec<Header<'a>> {
+    headers.iter().map(|&(name, value)| (&**name, &**value)).collect()
+}
+
+/// What an engine made of a request.
+#[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
+pub struct Decision {
+    /// The status with which it blocked the request, if it did.
+    pub blocked: Option<u16>,
+    /// The ids that logged, sorted and distinct.
+    pub rules: Vec<u32>,
+    /// Whether it stopped early, so that `rules` is a subset.
+    pub partial: bool,
+}
+
+impl Decision {
+    pub(crate) fn of(transaction: &dyn Transaction, blocked: Option<u16>) -> Self {
+        let mut rules: Vec<_> = transaction.log().iter().filter_map(|entry| entry.rule).collect();
+        rules.sort_unstable();
+        rules.dedup();
+        Self { blocked, rules, partial: transaction.is_partial() }
+    }
+}
+
+/// A request and its response, as far as a worker inspected them.
+#[derive(Deserialize, Serialize)]
+pub struct Sample<'a> {
+    /// Encoded [`Call`]s, one after another.
+    #[serde(with = "serde_bytes")]
+    pub(crate) calls: &'a [u8],
+    /// The status that the client got, if any.
+    pub sent: Option<u16>,
+    /// What the worker really decided.
+    pub decision: Decision,
+}
+
+impl Sample<'_> {
+    /// Makes the worker's calls to a new or reset `transaction`, until it blocks, and finishes it.
+    /// Where the worker blocked, the sample ends. Returns none, having made no call, if the
+    /// sample is malformed.
+    pub fn play(&self, transaction: &mut dyn Transaction) -> Option<Decision> {
+        let blocked = self.calls()?.iter().find_map(|call| match call.make(transaction) {
+            Verdict::Pass => None,
+            Verdict::Block(block) => Some(block.status),
+        });
+        transaction.finish(self.sent);
+        Some(Decision::of(transaction, blocked))
+    }
+
+    fn calls(&self) -> Option<Vec<Call<'_>>> {
+        let (mut calls, mut rest) = (Vec::new(), self.calls);
+        while !rest.is_empty() {
+            let call: Call<'_>;
+            (call, rest) = postcard::take_from_bytes(rest).ok()?;
+            if !call.may_follow(calls.last()) {
+                return None;
+            }
+            calls.push(call);
+        }
+        (!calls.is_empty()).then_some(calls)
+    }
+}

@@ -1,0 +1,8 @@
+//! The exchange through its public interface, in real shared memory.
+
+mod area;
+mod rings;
+mod samples;
+mod snapshot;
+
+const TMPFS: &str = "/dev/shm";
