@@ -108,8 +108,13 @@ pub fn request(rng: &mut Rng) -> Record {
     headers.extend(rng.bool().then(|| ("Cookie".into(), arguments(rng, "; "))));
     if rng.bool() {
         record.method = "POST".into();
-        headers.push(("Content-Type".into(), "application/x-www-form-urlencoded".into()));
-        *body = arguments(rng, "&").into();
+        let (media_type, text) = match rng.u8(..6) {
+            0 => ("text/xml", format!("<a b=\"{}\">{}</a>", value(rng), value(rng))),
+            1 => ("application/json", format!("{{\"a\": \"{}\"}}", value(rng))),
+            _ => ("application/x-www-form-urlencoded", arguments(rng, "&")),
+        };
+        headers.push(("Content-Type".into(), media_type.into()));
+        *body = text.into();
     }
     if rng.u8(..4) > 0 {
         let media_type = pick(rng, &["text/plain", "text/plain", "image/png"]);

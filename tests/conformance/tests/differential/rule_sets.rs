@@ -23,13 +23,16 @@ const REQUEST_TARGETS: Choices = [
      REQUEST_COOKIES REQUEST_COOKIES:a REQUEST_COOKIES_NAMES REQUEST_HEADERS REQUEST_HEADERS:X-A \
      &REQUEST_HEADERS:X-B REQUEST_HEADERS|!REQUEST_HEADERS:x-a REQUEST_FILENAME REQUEST_METHOD \
      QUERY_STRING REQUEST_BODY ARGS_COMBINED_SIZE RESPONSE_HEADERS:X-A RESPONSE_BODY \
-     RESPONSE_STATUS REQBODY_PROCESSOR",
-    "ARGS:/^(a|q)$/ ARGS_POST_NAMES",
+     RESPONSE_STATUS REQBODY_PROCESSOR ARGS_POST_NAMES ARGS_NAMES:a ARGS_NAMES:/b/ !ARGS|ARGS:b \
+     ARGS:a|!ARGS:A ARGS:/^a/|!ARGS:ab ARGS|!ARGS_GET:a &ARGS|!ARGS:a &REQUEST_BODY &ARGS_NAMES \
+     REQUEST_HEADERS_NAMES &RESPONSE_STATUS REQBODY_ERROR XML:/* XML://@* &XML:/*",
+    "XML ARGS:/^(a|q)$/",
 ];
 const STATE_TARGETS: Choices = [
     "TX:x TX:y TX:X TX:level TX:score TX:0 TX:1 TX:d_red &TX:x &TX:1 &TX:/^d_/ MATCHED_VAR \
-     MATCHED_VAR MATCHED_VAR_NAME MATCHED_VARS MATCHED_VARS_NAMES &MATCHED_VARS HIGHEST_SEVERITY",
-    "TX TX:/^d_/ TX|!TX:level TX:%{tx.x} IP:n GLOBAL ENV:weir_test RULE:id",
+     MATCHED_VAR MATCHED_VAR_NAME MATCHED_VARS MATCHED_VARS_NAMES &MATCHED_VARS HIGHEST_SEVERITY \
+     &MATCHED_VAR MATCHED_VARS:/:a$/ MATCHED_VARS|!MATCHED_VARS:ARGS:a TX:x|!TX:X RULE:id",
+    "TX TX:/^d_/ TX|!TX:level TX:%{tx.x} IP:n GLOBAL ENV:weir_test",
 ];
 const OPERATORS: Choices = [
     "@rx~red @rx~(re)(d)? @rx~^(\\w)(\\w*)$ @rx~(?i)b(l)?|([0-9]) @rx~^$ @rx~. @rx~^ARGS:(.) \
@@ -37,8 +40,9 @@ const OPERATORS: Choices = [
      @beginsWith~re @endsWith~d @within~red~blue~1 @eq~0 @eq~1 @ge~2 @gt~0 @lt~2 @le~1 \
      @eq~%{tx.x} @ge~%{tx.level} @streq~%{MATCHED_VAR} @contains~%{tx.1} @within~%{tx.y} \
      @rx~^%{tx.level} @detectSQLi @detectXSS @validateByteRange~97-122 @validateUrlEncoding \
-     @unconditionalMatch",
-    "@noMatch @rx~%{tx.x} @strmatch~ed",
+     @unconditionalMatch @strmatch~ed @gt~%{tx.y} @beginsWith~%{tx.y} @containsWord~%{tx.x} \
+     @streq~%{ARGS.b} @rx~(x)?(.)(y)? @pm~RE~lu @validateUtf8Encoding",
+    "@noMatch @rx~%{tx.x}",
 ];
 const TRANSFORMATIONS: Choices = [
     "none lowercase lowercase uppercase urlDecode urlDecodeUni trim length removeWhitespace \
@@ -49,9 +53,9 @@ const SETVARS: Choices = [
     "tx.x=1 tx.x=red tx.x=+1 tx.X=-2 tx.y=%{tx.x} tx.y=%{MATCHED_VAR} tx.y=%{MATCHED_VAR_NAME} \
      tx.x=%{tx.0} tx.y=%{tx.1}-%{tx.2} tx.score=+%{tx.level} tx.score=+5 tx.score=+%{tx.x} \
      tx.level=2 tx.level=+1 !tx.x !tx.y tx.y tx.d_%{tx.level}=1 tx.d_%{MATCHED_VAR}=+1 \
-     tx.d_red=3 tx.1=b tx.y=%{ARGS.a}",
-    "tx.%{tx.y}=2 tx.%{MATCHED_VAR_NAME}=1 !tx.d_%{tx.x} ip.n=+1 global.n=%{tx.x} tx.x=%{ip.n} \
-     tx.y=%{rule.id}",
+     tx.d_red=3 tx.1=b tx.y=%{ARGS.a} tx.y=%{rule.id} tx.x=+%{MATCHED_VAR} tx.y=%{ARGS} \
+     tx.y=%{REQUEST_HEADERS.x-a}% tx.y=%{MATCHED_VARS} tx.y=%{rule.severity} tx.x=-%{tx.x}",
+    "tx.%{tx.y}=2 tx.%{MATCHED_VAR_NAME}=1 !tx.d_%{tx.x} ip.n=+1 global.n=%{tx.x} tx.x=%{ip.n}",
 ];
 const DISRUPTIONS: Choices = [
     "pass pass pass pass pass pass pass pass pass pass pass pass block block deny deny,status:401 \
@@ -63,7 +67,9 @@ const CONTROLS: Choices = [
      ruleRemoveTargetById=#;ARGS:a ruleRemoveTargetById=#;ARGS ruleRemoveTargetById=#;TX:level \
      ruleRemoveTargetByTag=one;ARGS:a ruleRemoveTargetByTag=two;REQUEST_HEADERS:X-A \
      ruleRemoveTargetByTag=two;ARGS_NAMES:red ruleEngine=On ruleEngine=Off \
-     ruleEngine=DetectionOnly requestBodyProcessor=URLENCODED",
+     ruleEngine=DetectionOnly requestBodyProcessor=URLENCODED requestBodyProcessor=XML \
+     requestBodyProcessor=JSON ruleRemoveTargetById=#;ARGS:A ruleRemoveTargetByTag=one;ARGS \
+     ruleRemoveTargetByTag=one;REQUEST_BODY ruleRemoveTargetByTag=two;TX:x",
     "ruleRemoveTargetById=#-99;ARGS:/^a/ ruleRemoveTargetById=#-99;TX:/l/ ruleRemoveByMsg=m \
      requestBodyAccess=Off",
 ];
@@ -74,11 +80,17 @@ const EXCLUSIONS: Choices = [
      SecRuleUpdateTargetByTag~one~\"!ARGS\" SecRuleUpdateTargetByTag~two~\"!TX:level\" \
      SecRuleUpdateActionById~#~\"pass\" SecRuleUpdateActionById~#~\"deny\" \
      SecRuleUpdateActionById~#~\"block\" SecRuleUpdateActionById~#~\"nolog\" \
-     SecRuleUpdateActionById~#~\"setvar:tx.x=+1\"",
+     SecRuleUpdateActionById~#~\"setvar:tx.x=+1\" \
+     SecRuleUpdateActionById~#~\"t:lowercase\" SecRuleUpdateActionById~#~\"deny,status:409\" \
+     SecRuleUpdateTargetByTag~two~\"!ARGS:A\" SecRuleUpdateTargetByMsg~m~\"ARGS|!ARGS:a\"",
     "SecRuleUpdateActionById~#-99~\"t:none,t:lowercase,deny,status:405\"",
 ];
 const DEFAULTS: Choices =
     ["log,pass nolog,pass log,deny log,deny,status:406 t:lowercase,pass setvar:tx.x=+1,pass", ""];
+const LOGGING: Choices = [
+    "log log nolog nolog msg:'m' log,msg:'%{MATCHED_VAR}' nolog,auditlog log,noauditlog",
+    "logdata:'%{MATCHED_VAR_NAME}=%{tx.0}'",
+];
 const MARKERS: Choices = ["M N O", ""];
 const FIRST_ID: u32 = 10;
 
@@ -154,8 +166,7 @@ impl Writer<'_> {
         if !self.one_in(8) {
             actions.push(self.choose(DISRUPTIONS));
         }
-        let logging = ["log", "log", "nolog", "nolog", "msg:'m'", "log,msg:'%{MATCHED_VAR}'"];
-        actions.push(pick(self.rng, &logging).into());
+        actions.push(self.choose(LOGGING));
         match self.rng.u8(..16) {
             0..=2 => actions.push("tag:'one'".into()),
             3..=5 => actions.push("tag:'two'".into()),

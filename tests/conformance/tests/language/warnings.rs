@@ -88,6 +88,24 @@ fn an_unfinished_chain_draws_a_warning_and_never_blocks() {
 }
 
 #[test]
+fn an_empty_list_and_stray_spaces_in_phrases_draw_warnings() {
+    for (operator, list, expected) in [
+        ("@pmf", "red\nblue \n\tgreen\n", Some("list:2:1: the spaces around a phrase")),
+        ("@pmf", "# none\n", Some("main.conf:1:15: list has no entries")),
+        ("@ipMatchF", "", Some("main.conf:1:15: list has no entries")),
+        ("@pmf", "dark red\r\n \r\n", None),
+        ("@ipMatchF", " 10.0.0.1 \n", None),
+    ] {
+        let site = Site::new(format!("SecRule ARGS \"{operator} list\" id:1{SOUND}"));
+        let site = site.with("list", list);
+        let found: Vec<_> =
+            site.rules().unwrap().warnings().iter().map(|it| site.show(it)).collect();
+        assert_eq!(found.len(), expected.iter().len(), "{found:?}");
+        assert!(expected.is_none_or(|start| found[0].starts_with(start)), "{found:?}");
+    }
+}
+
+#[test]
 fn debians_own_load_file_draws_no_warning() {
     let rules = "SecResponseBodyAccess On\nInclude /usr/share/modsecurity-crs/owasp-crs.load";
     assert_eq!(warnings(&format!("{SOUND}{rules}")), [""; 0]);

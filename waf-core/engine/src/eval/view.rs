@@ -155,8 +155,12 @@ impl<'a> View<'a> {
         pairs
     }
 
-    /// `RULE`. A link lacking a property has that of the nearest link before it.
+    /// `RULE`. A link lacking a property has that of the nearest link before it. In a
+    /// `SecAction` it is empty.
     fn describe(&self, rule: &Rule, depth: usize, pairs: &mut Pairs) {
+        if rule.links[depth].condition.is_none() {
+            return;
+        }
         let outside = View { rule: None, ..*self };
         let expanded = |text: &Option<Template>| text.as_ref().map(|text| outside.expanded(text));
         type Property<'f> = &'f dyn Fn(&Link) -> Option<Vec<u8>>;

@@ -34,6 +34,12 @@ impl<'a> Chain<'a> {
         matches!(self.links[0].value, Directive::Action(_))
     }
 
+    /// Whether its `ver` says that it is a rule of the OWASP Core Rule Set.
+    pub fn is_from_crs(&self) -> bool {
+        let mut actions = actions_of(self.links[0]).iter().map(|action| &action.value);
+        actions.any(|it| matches!(it, Action::Version(name) if name.starts_with(b"OWASP_CRS/")))
+    }
+
     /// Whether its last link asks for another.
     pub fn is_unfinished(&self) -> bool {
         let last = self.links.last().map_or(&[][..], |link| actions_of(link));

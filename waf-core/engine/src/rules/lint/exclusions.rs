@@ -26,7 +26,9 @@ impl Lint<'_> {
             }
         }
         let chains = self.chains;
-        for (index, chain) in chains.iter().enumerate().filter(|(_, it)| !is_from_crs(it, chains)) {
+        for (index, chain) in
+            chains.iter().enumerate().filter(|(_, it)| !is_crs_exclusion(it, chains))
+        {
             for action in chain.links.iter().flat_map(|link| actions_of(link)) {
                 match &action.value {
                     Action::Control(Control::RemoveRules(rules)) => {
@@ -161,11 +163,9 @@ impl Lint<'_> {
 
 /// Whether `chain` is one of CRS's exclusions for an application, in a file of CRS's. Those also
 /// cover rules that a site need not have, and are not the site's to mend.
-fn is_from_crs(chain: &Chain<'_>, all: &[Chain<'_>]) -> bool {
-    let neighbours = all.iter().filter(|other| other.at().file == chain.at().file);
-    let mut actions = neighbours.flat_map(|other| actions_of(other.links[0]));
+fn is_crs_exclusion(chain: &Chain<'_>, all: &[Chain<'_>]) -> bool {
     (9_000_000..10_000_000).contains(&chain.id)
-        && actions.any(|it| matches!(&it.value, Action::Version(v) if v.starts_with(b"OWASP_CRS/")))
+        && all.iter().any(|other| other.at().file == chain.at().file && other.is_from_crs())
 }
 
 /// Whether an exclusion can take anything from a target.

@@ -1,6 +1,7 @@
 //! Warnings about what loads but cannot do what it says.
 
 mod exclusions;
+mod lists;
 mod rule;
 mod settings;
 
@@ -19,6 +20,7 @@ pub fn check(
     let mut lint = Lint { document, chains, defaults, rules, warnings: Vec::new() };
     lint.settings();
     lint.exclusions();
+    lint.lists();
     lint.unopened_collections();
     (0..chains.len()).filter(|&index| !rules.removed[index]).for_each(|index| lint.rule(index));
     lint.warnings
