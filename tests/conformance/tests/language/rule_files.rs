@@ -66,6 +66,7 @@ fn one_rule_may_be_written_in_many_ways() {
         r"SecRule ARGS:q ^red$ id:1,deny",
         r#"SecRule ARGS:'q' "red" "id:'1',phase:'1',deny,status:'403',severity:'CRITICAL'""#,
         r#"SecRule ARGS:q "red" "id:1,msg:'it\'s, \"red\" # really',deny""#,
+        r#"SecRule ARGS:q "red|a:" "id:1,msg:"Red, again",deny,tag:"a"""#,
         r#"SecRule ARGS:q "red|\\" "id:1,deny""#,
         r#"SecRule ARGS:/^(p|q){1,2}$/|ARGS:r "red" "id:1,deny""#,
         r#"SecRule ARGS:'/^(p|q)$/'|!ARGS:p "red" "id:1,deny""#,
@@ -118,6 +119,7 @@ fn an_exclusion_may_be_written_in_many_ways() {
         "SecRuleUpdateTargetByMsg 'Too red' \"!ARGS\"",
         "SecRuleUpdateActionById 5 \"pass,chain\"",
         "SecAction \"id:1,nolog,ctl:ruleRemoveById=4-6\"",
+        "SecAction \"id:1,nolog,ctl:ruleRemoveTargetById=5;ARGS:q;ARGS:p\"",
         "SecAction \"id:1,nolog,ctl:'ruleRemoveByMsg=Too red'\"",
         "SecAction \"id:1,ctl:ruleRemoveTargetByTag=a/b;ARGS:/^(p|q){1,2}$/,nolog\"",
     ] {

@@ -7,8 +7,8 @@ use strum::IntoEnumIterator;
 use super::text::Text;
 use super::{Result, target};
 use crate::{
-    Action, Allow, Assignment, BodyProcessor, Control, Disruption, Located, Phase, RuleSelector,
-    SetVar, Template, Transformation, Variable,
+    Action, Allow, Assignment, BodyProcessor, Control, Diagnostic, Disruption, Key, Located, Phase,
+    RuleSelector, Selection, SetVar, Template, Transformation, Variable,
 };
 
 const QUOTES: &[u8] = b"\"'";
@@ -18,11 +18,12 @@ const NAMES: &str = "accuracy allow auditlog block capture chain ctl deny drop e
 const CONTROLS: &str = "auditEngine auditLogParts forceRequestBodyVariable requestBodyAccess \
     requestBodyProcessor ruleEngine ruleRemoveById ruleRemoveByMsg ruleRemoveByTag \
     ruleRemoveTargetById ruleRemoveTargetByMsg ruleRemoveTargetByTag";
+const ONE_TARGET: &str = "one ctl removes one target; add another ctl for the next";
 const SEVERITIES: [&str; 8] =
     ["emergency", "alert", "critical", "error", "warning", "notice", "info", "debug"];
 
 /// Parses actions separated by commas.
-pub fn list(text: Text<'_>) -> Result<Vec<Located<Action>>> {
+pub fn list(text: Text<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Located<Action>>> {
     let skip_separators =
         |text| Text::take_while(text, |byte| byte == b',' || byte.is_ascii_whitespace()).1;
     let mut actions = Vec::new();
@@ -36,7 +37,16 @@ pub fn list(text: Text<'_>) -> Result<Vec<Located<Action>>> {
             Some(value) => split_value(value.trim_start()).map(|(v, after)| (Some(v), after))?,
             None => (None, after),
         };
-        actions.push(name.locate(action(name, value)?));
+        match value.filter(|it| {
+            name.lowercase() == "ctl" && it.lowercase().starts_with("ruleremovetarget")
+        }) {
+            Some(exclusion) => {
+                if let Some(usable) = usable_part(exclusion, warnings) {
+                    actions.push(name.locate(Action::Control(control(usable)?)));
+                }
+            }
+            None => actions.push(name.locate(action(name, value)?)),
+        }
         let after = after.trim_start();
         if after.bytes().first().is_some_and(|&next| next != b',') {
             return Err(after.error(format!("expected a comma before `{after}`")));
@@ -46,9 +56,31 @@ pub fn list(text: Text<'_>) -> Result<Vec<Located<Action>>> {
     Ok(actions)
 }
 
+/// As much of a `ctl:ruleRemoveTarget...` as can take effect. libmodsecurity loads any text as
+/// its target, and reads it up to the next semicolon.
+fn usable_part<'a>(exclusion: Text<'a>, warnings: &mut Vec<Diagnostic>) -> Option<Text<'a>> {
+    let Some((_, removed)) = exclusion.split_once(b';') else { return Some(exclusion) };
+    let removed = removed.trim();
+    let removed = removed.strip(b'!').unwrap_or(removed);
+    let is_pattern = |it: Selection| matches!(it.key, Some(Key::Pattern(_)));
+    let (first, rest) = match target::selection(removed).is_ok_and(|(it, _)| is_pattern(it)) {
+        true => removed.split_at(removed.bytes().len()),
+        false => removed.take_while(|byte| byte != b';'),
+    };
+    if let Err(mut dead) = target::selection(first) {
+        dead.message = format!("this exclusion has no effect: {}", dead.message);
+        warnings.push(dead);
+        return None;
+    }
+    if rest.bytes().len() > 1 {
+        warnings.push(rest.after(1).error(ONE_TARGET));
+    }
+    Some(exclusion.through(first))
+}
+
 /// Splits off an action's value: quoted, or up to a comma that is not inside a `:/pattern/` key.
 fn split_value(text: Text<'_>) -> Result<(Text<'_>, Text<'_>)> {
-    if let Some(quoted) = text.quoted(b'\'') {
+    if let Some(quoted) = text.quoted(b'\'').or_else(|| text.quoted(b'"')) {
         return quoted;
     }
     let bytes = text.bytes();
@@ -288,7 +320,7 @@ fn remove_target(by: &str, text: Text<'_>) -> Result<Control> {
     let removed = removed.trim();
     let (selection, extra) = target::selection(removed.strip(b'!').unwrap_or(removed))?;
     if !extra.is_empty() {
-        return Err(extra.error("one ctl removes one target; add another ctl for the next"));
+        return Err(extra.error(ONE_TARGET));
     }
     Ok(Control::RemoveTarget(selector(by, rules.trim())?, selection))
 }

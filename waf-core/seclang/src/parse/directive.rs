@@ -21,11 +21,11 @@ pub fn parse(
             let [actions] = expect(name, arguments, "a quoted list of actions")?;
             let directive =
                 if lower == "secaction" { Directive::Action } else { Directive::DefaultAction };
-            directive(action::list(actions)?)
+            directive(action::list(actions, warnings)?)
         }
         "secrulescript" => {
             let [script, actions] = expect(name, arguments, "a script and its actions")?;
-            Directive::Script(script.path(), action::list(actions)?)
+            Directive::Script(script.path(), action::list(actions, warnings)?)
         }
         "secmarker" => {
             let [marker] = expect(name, arguments, "a name")?;
@@ -56,7 +56,10 @@ pub fn parse(
         }
         "secruleupdateactionbyid" => {
             let [rules, actions] = expect(name, arguments, "an id and a quoted list of actions")?;
-            Directive::UpdateActions(action::selector("id", rules)?, action::list(actions)?)
+            Directive::UpdateActions(
+                action::selector("id", rules)?,
+                action::list(actions, warnings)?,
+            )
         }
         _ => Directive::Setting(setting::parse(name, arguments)?),
     })
@@ -95,7 +98,7 @@ fn rule(
     Ok(Directive::Rule {
         targets: target::list(targets)?,
         operator: written.locate(operator::parse(written, warnings)?),
-        actions: actions.map(action::list).transpose()?.unwrap_or_default(),
+        actions: actions.map(|it| action::list(it, warnings)).transpose()?.unwrap_or_default(),
     })
 }
 

@@ -91,6 +91,25 @@ impl<'a> Text<'a> {
         Some(length.map(|n| (inside.split_at(n).0, inside.after(n + 1))).ok_or_else(unclosed))
     }
 
+    /// Like [`quoted`](Self::quoted), but passes over an action's value in double quotes of its
+    /// own, as in `"id:1,msg:"Red",deny"`.
+    fn double_quoted(self) -> Option<Result<(Self, Self)>> {
+        let reopened = |before: Self| Self { start: before.end, ..self }.quoted(b'"');
+        let mut found = self.quoted(b'"')?;
+        while let Ok((inside, after)) = found
+            && inside.bytes().ends_with(b":")
+            && after
+                .bytes()
+                .first()
+                .is_some_and(|&next| next != b'"' && !next.is_ascii_whitespace())
+            && let Some(Ok((value, _))) = reopened(inside)
+            && let Some(Ok((rest, after))) = reopened(value)
+        {
+            found = Ok((inside.through(rest), after));
+        }
+        Some(found)
+    }
+
     /// The directive's name and arguments, without their quotes and up to any comment. A quote
     /// that is never closed runs to the end, and its error comes beside the words.
     pub fn words(self) -> Result<(Vec<Self>, Option<Diagnostic>)> {
@@ -105,7 +124,7 @@ impl<'a> Text<'a> {
                 .quoted(b'\'')
                 .and_then(Result::ok)
                 .filter(|(_, after)| after.bytes().first().is_none_or(u8::is_ascii_whitespace));
-            let (word, after) = match rest.quoted(b'"').or(single_quoted.map(Ok)) {
+            let (word, after) = match rest.double_quoted().or(single_quoted.map(Ok)) {
                 Some(Ok(quoted)) => quoted,
                 Some(Err(unclosed)) => {
                     words.push(rest.after(1));
