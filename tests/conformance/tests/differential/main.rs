@@ -3,6 +3,7 @@
 //!
 //! `WEIR_SEEDS=1000..9000` replaces each test's own seeds.
 
+mod early;
 mod patterns;
 mod requests;
 mod rule_sets;

@@ -118,6 +118,47 @@ pub fn rule_set(rng: &mut Rng, dialect: Dialect) -> Vec<String> {
     directives
 }
 
+/// Rules that mostly add to a score, and rules that deny on it, as in CRS.
+pub fn scoring_rule_set(rng: &mut Rng) -> Vec<String> {
+    const GAINS: Choices = [
+        "tx.score=+5 tx.score=+5 tx.score=+2 tx.score=+%{tx.level} tx.x=+3 tx.x=+3 \
+         tx.score=-3 tx.score=+%{tx.x} tx.score=4",
+        "",
+    ];
+    const THRESHOLDS: Choices =
+        ["@ge~5 @ge~5 @gt~%{tx.level} !@lt~7 @ge~%{tx.x} @eq~5 @le~0 @contains~5", ""];
+    let ids = FIRST_ID..FIRST_ID + rng.u32(4..14);
+    let mut writer = Writer { last_id: ids.end - 1, rng, dialect: Dialect::Core };
+    let mut directives = writer.preamble();
+    for id in ids.clone() {
+        let start = format!("id:{id},phase:{}", pick(writer.rng, &[1, 2, 2, 2, 2, 2]));
+        directives.push(match if id + 1 == ids.end { 0 } else { writer.rng.u8(..12) } {
+            0 => {
+                let status = pick(writer.rng, &["", "", ",status:401"]);
+                format!(
+                    "SecRule TX:score \"{}\" \"{start},deny{status}\"",
+                    writer.choose(THRESHOLDS)
+                )
+            }
+            1 => format!("SecAction \"{start},pass,nolog,setvar:'{}'\"", writer.choose(GAINS)),
+            2 | 3 => writer.rule(id),
+            _ => {
+                let [targets, operator, step, gain] = [
+                    ["ARGS ARGS ARGS_NAMES REQUEST_COOKIES", ""],
+                    OPERATORS,
+                    TRANSFORMATIONS,
+                    GAINS,
+                ]
+                .map(|choices| writer.choose(choices));
+                let actions = format!("{start},pass,log,t:{step},setvar:'{gain}'");
+                format!("SecRule {targets} \"{operator}\" \"{actions}\"")
+            }
+        });
+    }
+    directives.extend(["M", "N", "O"].map(|marker| format!("SecMarker {marker}")));
+    directives
+}
+
 struct Writer<'a> {
     rng: &'a mut Rng,
     dialect: Dialect,
