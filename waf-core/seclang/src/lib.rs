@@ -12,6 +12,7 @@ mod lines;
 mod load;
 mod operator;
 mod parse;
+mod print;
 mod setting;
 mod target;
 mod transformation;
@@ -24,6 +25,7 @@ pub use directive::{Directive, RuleSelector};
 pub use load::{Document, list_entries, load, locate};
 pub use operator::{Operator, OperatorKind};
 pub use parse::parse;
+pub use print::{is_printed_bare, print};
 pub use setting::{
     AuditEngine, AuditFormat, AuditType, EngineMode, FailAction, LimitAction, NumberSetting,
     PathSetting, Setting, SwitchSetting, TextSetting,
