@@ -21,6 +21,7 @@ mod pruning;
 pub mod regex;
 mod rules;
 mod settings;
+pub mod sieve;
 pub mod store;
 mod transaction;
 pub mod transform;
@@ -32,7 +33,7 @@ pub use interpreter::Interpreter;
 pub use pairs::Pairs;
 pub use program::{EarlyStopping, Summary, Treatment};
 pub use pruning::{Pruned, Stack};
-pub use rules::Rules;
+pub use rules::{Rules, list_files};
 pub use settings::{BodyLimit, LimitAction, Settings};
 pub use transaction::{
     Block, Engine, Header, LogEntry, Refusal, Request, Response, Transaction, Verdict,

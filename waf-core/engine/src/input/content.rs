@@ -22,6 +22,8 @@ pub struct Content {
     text_wanted: bool,
     content_type: Vec<u8>,
     text: Vec<u8>,
+    /// All that has been accepted, files included, if it is asked for.
+    pub copy: Option<Vec<u8>>,
     form: Form,
     json: Json,
     xml: Xml,
@@ -56,6 +58,7 @@ impl Content {
                 || variables.wants(Variable::FullRequest),
             content_type: Vec::new(),
             text: Vec::new(),
+            copy: None,
             form: Form::new(settings),
             json: Json::new(settings),
             xml: Xml::new(settings, xpaths),
@@ -72,6 +75,7 @@ impl Content {
         }
         limits::recycle(&mut self.content_type);
         limits::recycle(&mut self.text);
+        self.copy = None;
         self.progress = Progress::default();
     }
 
@@ -186,6 +190,9 @@ impl Content {
             }
         };
         self.text.extend_from_slice(kept);
+        if let Some(copy) = &mut self.copy {
+            copy.extend_from_slice(taken);
+        }
         self.progress.length += taken.len() as u64;
         self.progress.over_no_files_limit = no_files_length > self.no_files_limit;
         if no_files_length > self.no_files_room() {

@@ -126,6 +126,21 @@ impl Inputs {
         self.request_body.end(&mut self.variables)
     }
 
+    /// Starts a copy of this exchange's request body as it is read: decoded, and within its limits.
+    pub fn copy_request_body(&mut self) {
+        *self.request_body.copy() = Some(Vec::new());
+    }
+
+    /// Ends the copy, and hands it over.
+    pub fn take_request_body(&mut self) -> Vec<u8> {
+        self.request_body.copy().take().unwrap_or_default()
+    }
+
+    /// Whether the request body has been read as it was sent: neither decompressed nor cut short.
+    pub fn is_request_body_as_sent(&self) -> bool {
+        self.request_body.is_as_sent()
+    }
+
     /// Reads the status and headers of the response.
     pub fn response_head(&mut self, response: &Response<'_>) {
         let content_type = response::read_head(response, &mut self.variables);

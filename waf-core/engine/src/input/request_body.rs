@@ -80,6 +80,14 @@ impl RequestBody {
         if self.progress.ended { self.content.text() } else { &[] }
     }
 
+    pub fn copy(&mut self) -> &mut Option<Vec<u8>> {
+        &mut self.content.copy
+    }
+
+    pub fn is_as_sent(&self) -> bool {
+        self.progress.sent == 0 && self.content.wants_more()
+    }
+
     pub fn xml(&self, xpath: usize) -> &Pairs {
         self.content.xml(xpath)
     }

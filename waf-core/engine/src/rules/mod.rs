@@ -19,6 +19,7 @@ use weir_seclang::{Diagnostic, Document, EngineMode, Phase};
 
 use self::model::{Jump, Removal, Rule};
 pub(crate) use self::names::SlotNames;
+pub use self::operator::list_files;
 use crate::input::Wanted;
 use crate::operator::geo::GeoDatabase;
 use crate::transform::Transformer;

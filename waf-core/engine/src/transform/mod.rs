@@ -119,7 +119,9 @@ pub fn trigger(transformation: Transformation) -> Option<ByteMask> {
         | T::Sha1 => return None,
         T::CmdLine => ByteMask::of(b"\"'\\^,;") | WHITESPACE | ByteMask::UPPER_CASE,
         T::CompressWhitespace | T::Trim | T::TrimLeft | T::TrimRight => WHITESPACE,
-        T::CssDecode | T::EscapeSeqDecode | T::JsDecode => ByteMask::of(b"\\"),
+        // With `Deviation::BytesAfterNul` undone, it cuts the value at a NUL.
+        T::CssDecode => ByteMask::of(b"\\") | ByteMask::CONTROL,
+        T::EscapeSeqDecode | T::JsDecode => ByteMask::of(b"\\"),
         T::HtmlEntityDecode => ByteMask::of(b"&"),
         T::Lowercase => ByteMask::UPPER_CASE,
         T::NormalizePath => ByteMask::of(b"/."),
