@@ -1,4 +1,4 @@
-//! `weir check`: whether a rule file loads, and what the core makes of it.
+//! `weir check`: whether a rule file loads, on which engine, and what the core makes of it.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use strum::IntoEnumIterator;
-use weir_engine::{CoreError, Rules, Summary, Treatment};
-use weir_loader::Options;
+use weir_engine::{Summary, Treatment};
+use weir_loader::{Checked, Options};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,26 +21,30 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     // Diagnostics start with their place, as editors expect.
-    let rules = match Rules::load(&args.rules) {
-        Ok(rules) => Arc::new(rules),
+    let Checked { rules, forcing, refusal } = match weir_loader::check(&args.rules) {
+        Ok(checked) => checked,
         Err(error) => {
             eprintln!("{error}");
             return Ok(ExitCode::FAILURE);
         }
     };
+    refusal.iter().for_each(|error| eprintln!("{error}"));
     for warning in rules.warnings() {
         eprintln!("{}: warning: {}", warning.at, warning.message);
     }
-    if let Some(first) = rules.beyond_core().first() {
-        eprintln!("{}", CoreError::Unsupported(first.clone()));
+    forcing.iter().for_each(|note| eprintln!("{}: note: {}", note.at, note.message));
+    if refusal.is_some() {
         return Ok(ExitCode::FAILURE);
     }
 
-    let mut report = format!("{}: {} rules load\n", args.rules.display(), rules.len());
-    if args.explain {
+    let engine = if forcing.is_empty() { "" } else { ", on the assisted engine" };
+    let mut report = format!("{}: {} rules load{engine}\n", args.rules.display(), rules.len());
+    if args.explain && !forcing.is_empty() {
+        eprintln!("note: libmodsecurity evaluates these rules, so there is nothing to explain");
+    } else if args.explain {
         let options = Options { cache_dir: weir_loader::default_cache_dir(), state_dir: None };
         let mut warnings = Vec::new();
-        let core = weir_loader::core(rules, &options, &mut warnings)?;
+        let core = weir_loader::core(Arc::new(rules), &options, &mut warnings)?;
         warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         report = explanation(&core.summary()) + &report;
     }

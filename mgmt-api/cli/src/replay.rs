@@ -21,7 +21,7 @@ pub struct Args {
     /// The SecLang configuration
     #[arg(long, value_name = "FILE")]
     rules: PathBuf,
-    /// core, modsecurity, or both to compare the two
+    /// core, assisted, modsecurity, or both to compare the default choice with modsecurity
     #[arg(long, default_value = "core")]
     engine: Engines,
     /// When a request that will be blocked stops being evaluated
@@ -75,15 +75,17 @@ struct Difference {
 /// The second half of `--engine both`.
 struct Reference {
     library: Box<dyn Transaction>,
-    comparer: Comparer<weir_loader::Error>,
+    /// None for rules that the interpreter cannot run, so that no difference can be explained.
+    comparer: Option<Comparer<weir_loader::Error>>,
     tally: Tally,
 }
 
 impl Reference {
-    fn load(args: &Args) -> anyhow::Result<Self> {
-        let library = load(EngineKind::Modsecurity, args).context("libmodsecurity")?;
+    fn load(args: &Args, compared: EngineKind) -> anyhow::Result<Self> {
+        let (library, _) = load(EngineKind::Modsecurity, args).context("libmodsecurity")?;
         let rules = args.rules.clone();
         let comparer = Comparer::new(move |undone| weir_loader::interpreter(&rules, undone));
+        let comparer = (compared == EngineKind::Core).then_some(comparer);
         Ok(Self { library, comparer, tally: Tally::default() })
     }
 
@@ -94,7 +96,11 @@ impl Reference {
         core: &Outcome,
     ) -> anyhow::Result<Option<Difference>> {
         let modsecurity = play(&mut *self.library, record);
-        let comparison = self.comparer.compare(record, core, &modsecurity)?;
+        let comparison = match &self.comparer {
+            Some(comparer) => comparer.compare(record, core, &modsecurity)?,
+            None if core.agrees_with(&modsecurity) => Comparison::Same,
+            None => Comparison::NoDeviationFits,
+        };
         self.tally.add(&comparison);
         if let Some(fault) = comparison.fault().filter(|_| self.tally.unexplained <= FAULTS_SHOWN) {
             note(format_args!("line {line_number}: the engines differ, and {fault}"));
@@ -112,8 +118,14 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     // A mistyped name should not cost the time that rules take to compile.
     let mut traffic = Traffic::open(&args.traffic)?;
     let (mut engine, mut reference) = match args.engine {
-        Engines::One(kind) => (load(kind, &args)?, None),
-        Engines::Both => (load(EngineKind::Core, &args)?, Some(Reference::load(&args)?)),
+        Engines::One(kind) => (load(kind, &args)?.0, None),
+        Engines::Both => {
+            let (engine, chosen) = load(EngineKind::Core, &args)?;
+            if chosen == EngineKind::Assisted {
+                note("note: comparing the assisted engine; any difference counts as unexplained");
+            }
+            (engine, Some(Reference::load(&args, chosen)?))
+        }
     };
     if args.blocking == Blocking::Early {
         note("note: evaluation is complete, not early; the verdicts are the same");
@@ -143,13 +155,14 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     Ok(if unexplained { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn load(kind: EngineKind, args: &Args) -> anyhow::Result<Box<dyn Transaction>> {
+/// Also gives the engine that was chosen.
+fn load(kind: EngineKind, args: &Args) -> anyhow::Result<(Box<dyn Transaction>, EngineKind)> {
     let options = Options { cache_dir: weir_loader::default_cache_dir(), ..Options::default() };
     let loaded = weir_loader::load(kind, &args.rules, &options)?;
     for warning in &loaded.warnings {
         note(format_args!("warning: {warning}"));
     }
-    Ok(loaded.engine.transaction())
+    Ok((loaded.engine.transaction(), loaded.kind))
 }
 
 /// False once the reader has gone, as `head` does.

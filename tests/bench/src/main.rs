@@ -25,7 +25,7 @@ struct Args {
     #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..=50))]
     rounds: u8,
     /// Weir's engines to measure
-    #[arg(long, value_delimiter = ',', default_value = "core,modsecurity")]
+    #[arg(long, value_delimiter = ',', default_value = "core,assisted,modsecurity")]
     engines: Vec<EngineKind>,
 }
 

@@ -37,9 +37,11 @@ impl Candidate {
         let rules = policy.path()?;
         let options = Options { cache_dir: Some(cache_dir.to_owned()), ..Options::default() };
         let core = weir_loader::load(EngineKind::Core, &rules, &options)?.engine;
+        let assisted = weir_loader::load(EngineKind::Assisted, &rules, &options)?.engine;
         let interpreter = weir_loader::interpreter(&rules, Deviations::NONE)?;
         Ok(vec![
             Self { name: "core", engine: core, limit: usize::MAX },
+            Self { name: "assisted", engine: assisted, limit: usize::MAX },
             // It is slow, and serves no traffic. The limit takes in all the regression cases.
             Self { name: "interpreter", engine: interpreter, limit: 5000 },
         ])

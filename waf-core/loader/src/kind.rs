@@ -21,9 +21,11 @@ use strum::{Display, EnumString, VariantNames};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", parse_err_ty = UnknownEngine, parse_err_fn = unknown)]
 pub enum EngineKind {
-    /// Weir's rule core.
+    /// Weir's rule core; or the assisted engine, for rules that need what only libmodsecurity has.
     #[default]
     Core,
+    /// libmodsecurity, skipping the rules that Weir's matcher rules out.
+    Assisted,
     /// The stock libmodsecurity.
     Modsecurity,
 }

@@ -3,6 +3,7 @@
 //! This crate must not know how its engines are used.
 
 mod cache_dir;
+mod choice;
 mod kind;
 
 use std::path::{Path, PathBuf};
@@ -10,10 +11,12 @@ use std::sync::Arc;
 
 use weir_engine::matcher::Cache;
 use weir_engine::{Core, CoreError, Deviations, Engine, Interpreter, Rules};
-use weir_modsecurity::Stock;
-use weir_seclang::Diagnostic;
+use weir_modsecurity::{Assisted, AssistedError, Stock};
+use weir_seclang::{Diagnostic, Document};
 
 pub use cache_dir::default_cache_dir;
+use choice::forcing_assisted;
+pub use choice::{Checked, check};
 pub use kind::{EngineKind, UnknownEngine};
 pub use weir_modsecurity::version as modsecurity_version;
 
@@ -26,10 +29,31 @@ pub struct Options {
     pub state_dir: Option<PathBuf>,
 }
 
+impl Options {
+    /// Gives `build` the cache and the file of the persistent collections.
+    fn build<T>(
+        &self,
+        warnings: &mut Vec<String>,
+        build: impl FnOnce(&Cache, Option<&Path>) -> T,
+    ) -> T {
+        let cache = Cache::new(self.cache_dir.as_deref());
+        let store_file = self.state_dir.as_ref().map(|folder| folder.join("collections"));
+        let built = build(&cache, store_file.as_deref());
+        if let (Some(folder), Some(error)) = (&self.cache_dir, cache.failure()) {
+            let folder = folder.display();
+            warnings
+                .push(format!("cannot cache the matcher in {folder}, so starts are slow: {error}"));
+        }
+        built
+    }
+}
+
 /// An engine, and what its operator should know about the rules.
 pub struct Loaded {
     /// Ready for traffic.
     pub engine: Arc<dyn Engine>,
+    /// The engine that was chosen.
+    pub kind: EngineKind,
     /// One line each.
     pub warnings: Vec<String>,
 }
@@ -46,20 +70,30 @@ pub enum Error {
     /// The core cannot run it.
     #[error(transparent)]
     Core(#[from] CoreError),
+    /// The assisted engine cannot run it.
+    #[error(transparent)]
+    Assisted(#[from] AssistedError),
 }
 
-/// Loads the file `rules`, with all that it includes, into an engine.
+/// Loads the file `rules`, with all that it includes, into an engine. Rules that the core cannot
+/// run go to the assisted engine, with a warning for each place that forces this.
 pub fn load(kind: EngineKind, rules: &Path, options: &Options) -> Result<Loaded, Error> {
-    match kind {
-        EngineKind::Core => {
-            let rules = Arc::new(Rules::load(rules)?);
-            let mut warnings: Vec<_> = rules.warnings().iter().map(ToString::to_string).collect();
-            Ok(Loaded { engine: Arc::new(core(rules, options, &mut warnings)?), warnings })
-        }
-        EngineKind::Modsecurity => {
-            Ok(Loaded { engine: Arc::new(Stock::load(rules)?), warnings: Vec::new() })
-        }
+    if kind == EngineKind::Modsecurity {
+        return Ok(Loaded { engine: Arc::new(Stock::load(rules)?), kind, warnings: Vec::new() });
     }
+    let document = weir_seclang::load(rules)?;
+    let rules = Rules::compile(&document, Deviations::NONE)?;
+    let mut warnings: Vec<_> = rules.warnings().iter().map(ToString::to_string).collect();
+    if kind == EngineKind::Core {
+        let forcing = forcing_assisted(&document, &rules);
+        if forcing.is_empty() {
+            let engine = Arc::new(core(Arc::new(rules), options, &mut warnings)?);
+            return Ok(Loaded { engine, kind, warnings });
+        }
+        warnings.extend(forcing.iter().map(ToString::to_string));
+    }
+    let engine = Arc::new(assisted(&document, options, &mut warnings)?);
+    Ok(Loaded { engine, kind: EngineKind::Assisted, warnings })
 }
 
 /// Compiles `rules` for the core, and adds to `warnings` if its matcher could not be cached.
@@ -68,14 +102,18 @@ pub fn core(
     options: &Options,
     warnings: &mut Vec<String>,
 ) -> Result<Core, CoreError> {
-    let cache = Cache::new(options.cache_dir.as_deref());
-    let store_file = options.state_dir.as_ref().map(|folder| folder.join("collections"));
-    let core = Core::new(rules, &cache, store_file.as_deref())?;
-    if let (Some(folder), Some(error)) = (&options.cache_dir, cache.failure()) {
-        let folder = folder.display();
-        warnings.push(format!("cannot cache the matcher in {folder}, so starts are slow: {error}"));
-    }
-    Ok(core)
+    options.build(warnings, |cache, store_file| Core::new(rules, cache, store_file))
+}
+
+fn assisted(
+    document: &Document,
+    options: &Options,
+    warnings: &mut Vec<String>,
+) -> Result<Assisted, AssistedError> {
+    let engine =
+        options.build(warnings, |cache, store_file| Assisted::new(document, cache, store_file))?;
+    warnings.extend(engine.unassisted().map(ToString::to_string));
+    Ok(engine)
 }
 
 /// Loads `rules` into the core's plain interpreter, which behaves as libmodsecurity does in each

@@ -29,6 +29,11 @@ impl LoadError {
         )
     }
 
+    /// The cause without its place.
+    pub(crate) fn cause(&self) -> &str {
+        &self.cause
+    }
+
     fn syntax_error(loaded: &Path, text: &str) -> Option<Self> {
         let (file, rest) = text.strip_prefix("Rules error. File: ")?.split_once(". Line: ")?;
         let (line, rest) = rest.split_once(". Column: ")?;

@@ -1,9 +1,12 @@
-//! The distribution's libmodsecurity3 as an [`Engine`]: the reference for the core's verdicts, and
-//! an engine that a site can run on.
+//! The distribution's libmodsecurity3 as an [`Engine`]. [`Stock`] is the reference for the core's
+//! verdicts, and [`Assisted`] runs the rules that only the library can.
 //!
 //! This crate must not know about nginx.
 
+mod assisted;
+mod dialect;
 mod error;
+mod release;
 mod shim;
 mod transaction;
 
@@ -13,6 +16,7 @@ use std::sync::Arc;
 
 use weir_engine::{Engine, Transaction};
 
+pub use assisted::{Assisted, AssistedError};
 pub use error::LoadError;
 
 /// A rule set that the stock library evaluates.
@@ -32,7 +36,8 @@ impl Stock {
             Ok(_) => return Err(LoadError::in_file(path, "not a regular file")),
             Err(error) => return Err(LoadError::in_file(path, error)),
         }
-        let rules = shim::Rules::load(path).map_err(|text| LoadError::from_library(path, &text))?;
+        let rules =
+            shim::Rules::load(path, None).map_err(|text| LoadError::from_library(path, &text))?;
         Ok(Self { rules: Arc::new(rules) })
     }
 }

@@ -4,124 +4,9 @@
 // request can plant what looks like a rule id. Here every function is `noexcept`, and log entries
 // are read from the library's objects. This file compiles against 3.0.9 and 3.0.14.
 
-#include <modsecurity/actions/action.h>
-#include <modsecurity/modsecurity.h>
-#include <modsecurity/rule_message.h>
-#include <modsecurity/rule_with_actions.h>
-#include <modsecurity/rules_set.h>
-#include <modsecurity/transaction.h>
+#include "shim.h"
 
-#include <cstdint>
-#include <cstdlib>
-#include <memory>
 #include <mutex>
-#include <string>
-#include <vector>
-
-namespace msc = modsecurity;
-
-// These four have twins in `shim.rs`.
-
-struct Bytes {
-    const char *start;
-    size_t length;
-};
-
-struct Header {
-    Bytes name, value;
-};
-
-struct EntryView {
-    int64_t rule;  // 0 if a limit intervened
-    int severity;  // -1 if the rule has none
-    Bytes message, data, target;
-};
-
-struct Step {
-    enum Kind : int { Passed, Intervened, Threw } kind;
-    int status;
-    Bytes location;  // starts at null unless a rule redirects
-};
-
-struct Rules {
-    msc::RulesSet set;
-    std::string error;
-};
-
-namespace {
-
-struct Entry {
-    int64_t rule;
-    int severity;
-    std::string message, data, target;
-};
-
-std::string text(Bytes bytes) { return {bytes.start, bytes.length}; }
-Bytes view(const std::string &text) { return {text.data(), text.size()}; }
-const unsigned char *unsigned_start(Bytes bytes) {
-    return reinterpret_cast<const unsigned char *>(bytes.start);
-}
-
-// `RuleMessage::m_rule` is a pointer in 3.0.9 and a reference in 3.0.14.
-template <typename T> const T &pointee(T *pointer) { return *pointer; }
-template <typename T> const T &pointee(const T &reference) { return reference; }
-
-}  // namespace
-
-struct Exchange : msc::Transaction {
-    Exchange(msc::ModSecurity *library, msc::RulesSet *rules) : Transaction(library, rules, this) {}
-
-    std::vector<Entry> entries;
-    std::string location;
-    msc::RuleWithActions *last_match = nullptr;
-    bool request_body_full = false;
-    bool response_body_full = false;
-
-    bool is_on() const { return getRuleEngineState() != msc::RulesSet::DisabledRuleEngine; }
-
-    void record(const msc::RuleWithActions &rule, std::string message, std::string data) {
-        entries.push_back({rule.m_ruleId, rule.hasSeverity() ? rule.severity() : -1,
-                           std::move(message), std::move(data), m_variableMatchedVarName.m_value});
-    }
-
-    void record(const msc::RuleMessage &message) {
-        record(pointee(message.m_rule), message.m_message, message.m_data);
-    }
-
-    // The library never gives the log callback a rule that intervenes. It keeps that rule's
-    // message, except under `nolog` and `multiMatch`. No rule has run since, so the macros still
-    // expand to what they did.
-    void record_intervention(const char *log) {
-        if (last_match == nullptr) {
-            entries.push_back({0, -1, log != nullptr ? log : "", "", ""});
-        } else if (!m_rulesMessages.empty() && m_rulesMessages.back().m_isDisruptive) {
-            record(m_rulesMessages.back());
-        } else {
-            record(*last_match, last_match->hasMsg() ? last_match->msg(this) : "",
-                   last_match->hasLogData() ? last_match->logData(this) : "");
-        }
-    }
-
-    // Calls into the library, then asks it whether to intervene.
-    template <typename Call> Step step(Call call) noexcept {
-        try {
-            last_match = nullptr;
-            call();
-            msc::ModSecurityIntervention asked{};
-            asked.status = 200;
-            if (!intervention(&asked)) return {Step::Passed, 0, {}};
-
-            using Owned = std::unique_ptr<char, void (*)(void *)>;
-            const Owned log(asked.log, std::free), url(asked.url, std::free);
-            record_intervention(log.get());
-            if (!url) return {Step::Intervened, asked.status, {}};
-            location = url.get();
-            return {Step::Intervened, asked.status, view(location)};
-        } catch (...) {
-            return {Step::Threw, 0, {}};
-        }
-    }
-};
 
 namespace {
 
@@ -179,10 +64,14 @@ Rules *weir_msc_rules_new() noexcept {
     }
 }
 
-bool weir_msc_rules_load(Rules *rules, Bytes path, Bytes *error) noexcept {
+// Reads the file at `path`; or `content`, if there is any, in its name.
+bool weir_msc_rules_load(Rules *rules, Bytes path, Bytes content, Bytes *error) noexcept {
     try {
         try {
-            if (rules->set.loadFromUri(text(path).c_str()) >= 0) {
+            const int loaded = content.start == nullptr
+                                   ? rules->set.loadFromUri(text(path).c_str())
+                                   : rules->set.load(text(content).c_str(), text(path));
+            if (loaded >= 0) {
                 for (auto &actions : rules->set.m_defaultActions) {
                     actions.push_back(std::make_shared<NoteMatch>());
                 }
@@ -203,7 +92,16 @@ void weir_msc_rules_free(Rules *rules) noexcept { delete rules; }
 
 Exchange *weir_msc_exchange_new(Rules *rules) noexcept {
     try {
-        return new Exchange(library(), &rules->set);
+        auto *exchange = new Exchange(library(), &rules->set);
+        if (const auto &shared = rules->collections; !shared.empty()) {
+            exchange->defers_phases = true;
+            exchange->m_collections.m_global_collection = shared[0].get();
+            exchange->m_collections.m_ip_collection = shared[1].get();
+            exchange->m_collections.m_resource_collection = shared[2].get();
+            exchange->m_collections.m_session_collection = shared[3].get();
+            exchange->m_collections.m_user_collection = shared[4].get();
+        }
+        return exchange;
     } catch (...) {
         return nullptr;
     }
@@ -226,7 +124,7 @@ Step weir_msc_request_line(Exchange *exchange, Bytes method, Bytes uri, Bytes ve
 }
 
 Step weir_msc_request_headers(Exchange *exchange, const Header *headers, size_t count) noexcept {
-    return exchange->step([&] {
+    return exchange->read([&] {
         for (size_t i = 0; i < count; i++) {
             exchange->addRequestHeader(text(headers[i].name), text(headers[i].value));
         }
@@ -246,7 +144,7 @@ Step weir_msc_request_body(Exchange *exchange, Bytes chunk) noexcept {
 }
 
 Step weir_msc_request_end(Exchange *exchange) noexcept {
-    return exchange->step([&] { exchange->processRequestBody(); });
+    return exchange->read([&] { exchange->processRequestBody(); });
 }
 
 bool weir_msc_may_inspect_response_body(const Exchange *exchange) noexcept {
@@ -256,7 +154,7 @@ bool weir_msc_may_inspect_response_body(const Exchange *exchange) noexcept {
 
 Step weir_msc_response_headers(Exchange *exchange, uint16_t status, Bytes version,
                                const Header *headers, size_t count) noexcept {
-    return exchange->step([&] {
+    return exchange->read([&] {
         for (size_t i = 0; i < count; i++) {
             exchange->addResponseHeader(text(headers[i].name), text(headers[i].value));
         }
@@ -279,7 +177,7 @@ Step weir_msc_response_body(Exchange *exchange, Bytes chunk) noexcept {
 }
 
 Step weir_msc_response_end(Exchange *exchange) noexcept {
-    return exchange->step([&] { exchange->processResponseBody(); });
+    return exchange->read([&] { exchange->processResponseBody(); });
 }
 
 // `status` is 0 if the client got none. Phase 5 cannot intervene, so the library is not asked.

@@ -2,6 +2,9 @@
 
 #![allow(unsafe_code)]
 
+mod assist;
+mod collection;
+
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 use std::net::SocketAddr;
@@ -11,6 +14,9 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use weir_engine::{Block, Header, LogEntry, Request, Response, Verdict};
+
+pub(crate) use self::assist::Standing;
+use crate::assisted::Collections;
 
 /// As much of a rule's `logdata` as the library puts in its own log.
 const LOGGED_DATA: usize = 200;
@@ -102,7 +108,12 @@ struct Lent<'a>(NonNull<c_void>, PhantomData<&'a Handle>);
 unsafe extern "C" {
     safe fn weir_msc_identity() -> Bytes<'static>;
     safe fn weir_msc_rules_new() -> Option<NonNull<c_void>>;
-    fn weir_msc_rules_load(rules: NonNull<c_void>, path: Bytes, error: &mut Bytes) -> bool;
+    fn weir_msc_rules_load(
+        rules: NonNull<c_void>,
+        path: Bytes,
+        content: Bytes,
+        error: &mut Bytes,
+    ) -> bool;
     fn weir_msc_rules_free(rules: NonNull<c_void>);
     fn weir_msc_exchange_new(rules: NonNull<c_void>) -> Option<NonNull<c_void>>;
     fn weir_msc_exchange_free(exchange: NonNull<c_void>);
@@ -152,7 +163,11 @@ pub(crate) fn identity() -> String {
 static GLOBAL_STATE: Mutex<()> = Mutex::new(());
 
 /// A loaded rule set.
-pub(crate) struct Rules(NonNull<c_void>);
+pub(crate) struct Rules {
+    set: NonNull<c_void>,
+    /// What the set calls back into, if it is assisted.
+    collections: Option<Arc<Collections>>,
+}
 
 // SAFETY: a rule set belongs to no thread.
 unsafe impl Send for Rules {}
@@ -160,15 +175,17 @@ unsafe impl Send for Rules {}
 unsafe impl Sync for Rules {}
 
 impl Rules {
-    /// Parses a rule file. The error is the library's text, which can be empty.
-    pub(crate) fn load(path: &Path) -> Result<Self, String> {
-        let rules = Self(weir_msc_rules_new().ok_or("out of memory")?);
+    /// Parses a rule file, or `content` in its name. The error is the library's text, which can be
+    /// empty.
+    pub(crate) fn load(path: &Path, content: Option<&[u8]>) -> Result<Self, String> {
+        let rules = Self { set: weir_msc_rules_new().ok_or("out of memory")?, collections: None };
+        let content = content.map(Bytes::new).unwrap_or_default();
         let path = Bytes::new(path.as_os_str().as_bytes());
         let mut error = Bytes::default();
         let loaded = {
             let _alone = GLOBAL_STATE.lock().unwrap_or_else(PoisonError::into_inner);
             // SAFETY: the rule set is live and not shared yet. It owns `error`, and outlives it.
-            unsafe { weir_msc_rules_load(rules.0, path, &mut error) }
+            unsafe { weir_msc_rules_load(rules.set, path, content, &mut error) }
         };
         if loaded { Ok(rules) } else { Err(String::from_utf8_lossy(&error.to_vec()).into_owned()) }
     }
@@ -178,7 +195,7 @@ impl Drop for Rules {
     fn drop(&mut self) {
         let _alone = GLOBAL_STATE.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: every exchange holds an `Arc` of its rules, so none is left.
-        unsafe { weir_msc_rules_free(self.0) }
+        unsafe { weir_msc_rules_free(self.set) }
     }
 }
 
@@ -192,7 +209,7 @@ pub(crate) struct Exchange {
 impl Exchange {
     pub(crate) fn new(rules: &Arc<Rules>) -> Result<Self, Exception> {
         // SAFETY: the rule set is loaded, and `_rules` keeps it until the exchange is freed.
-        let exchange = unsafe { weir_msc_exchange_new(rules.0) }.ok_or(Exception)?;
+        let exchange = unsafe { weir_msc_exchange_new(rules.set) }.ok_or(Exception)?;
         Ok(Self { handle: Handle(exchange), _rules: Arc::clone(rules) })
     }
 

@@ -10,6 +10,8 @@ pub(crate) struct StockTransaction {
     rules: Arc<Rules>,
     state: State,
     log: Vec<LogEntry>,
+    /// How many of the library's entries are in `log`.
+    collected: usize,
 }
 
 enum State {
@@ -22,11 +24,14 @@ enum State {
 
 impl StockTransaction {
     pub(crate) fn new(rules: Arc<Rules>) -> Self {
-        Self { rules, state: State::Idle, log: Vec::new() }
+        Self { rules, state: State::Idle, log: Vec::new(), collected: 0 }
     }
 
     /// Calls the library and collects what it logged. If it throws, the request is blocked.
-    fn step(&mut self, call: impl FnOnce(&mut Exchange) -> Result<Verdict, Exception>) -> Verdict {
+    pub(crate) fn step(
+        &mut self,
+        call: impl FnOnce(&mut Exchange) -> Result<Verdict, Exception>,
+    ) -> Verdict {
         let result = match &mut self.state {
             State::Refused(status) => return block(*status),
             State::Idle => match Exchange::new(&self.rules) {
@@ -38,8 +43,9 @@ impl StockTransaction {
             },
             State::Open(exchange) => {
                 let result = call(exchange);
-                while let Some(entry) = exchange.entry(self.log.len()) {
+                while let Some(entry) = exchange.entry(self.collected) {
                     self.log.push(entry);
+                    self.collected += 1;
                 }
                 result
             }
@@ -49,16 +55,26 @@ impl StockTransaction {
 
     fn refuse(&mut self, status: u16, cause: &str) -> Verdict {
         self.state = State::Refused(status);
-        self.log.push(LogEntry { message: cause.into(), ..LogEntry::default() });
+        self.note(cause);
         block(status)
     }
 
+    /// Logs what no rule has said.
+    pub(crate) fn note(&mut self, message: &str) {
+        self.log.push(LogEntry { message: message.into(), ..LogEntry::default() });
+    }
+
+    /// The library's transaction, if one is open.
+    pub(crate) fn exchange(&self) -> Option<&Exchange> {
+        if let State::Open(exchange) = &self.state { Some(exchange) } else { None }
+    }
+
     fn asks(&self, question: fn(&Exchange) -> bool) -> bool {
-        matches!(&self.state, State::Open(exchange) if question(exchange))
+        self.exchange().is_some_and(question)
     }
 }
 
-fn block(status: u16) -> Verdict {
+pub(crate) fn block(status: u16) -> Verdict {
     Verdict::Block(Block { status, location: None })
 }
 
@@ -124,5 +140,6 @@ impl Transaction for StockTransaction {
     fn reset(&mut self) {
         self.state = State::Idle;
         self.log.clear();
+        self.collected = 0;
     }
 }

@@ -1,0 +1,284 @@
+// What the assisted engine adds to the library: a gate before each rule, phases that run when
+// they are told to, and a view of the variables.
+
+#include "../shim.h"
+
+#include <modsecurity/rule_marker.h>
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+// These two have twins in `assist.rs`.
+
+struct Candidate {
+    uint32_t id;
+    size_t bit;
+};
+
+struct Standing {
+    bool is_on, blocks, reads_request_body, is_exempt;
+    enum Processor : uint8_t { Unchosen, UrlEncoded, Multipart, Json, Xml } processor;
+};
+
+namespace {
+
+using Transaction = msc::Transaction;
+
+// A key that the library's scanner does not take in a `ctl` action is spelled there as `$` and
+// hexadecimal digits. Decodes those of the removals that are not among the `done`.
+template <typename Removals> void decode_keys(Removals &removals, size_t &done) {
+    for (auto removal = removals.rbegin(); done < removals.size(); ++removal, ++done) {
+        std::string &target = removal->second;
+        const size_t mark = target.find(":$");
+        if (mark == std::string::npos) continue;
+        std::string decoded = target.substr(0, mark + 1);
+        for (size_t i = mark + 2; i + 1 < target.size(); i += 2) {
+            decoded += static_cast<char>(std::strtol(target.substr(i, 2).c_str(), nullptr, 16));
+        }
+        target = decoded;
+    }
+}
+
+bool is_removed(msc::RuleWithActions &rule, Exchange &exchange) {
+    const auto any = [](const auto &all, auto test) {
+        return std::any_of(all.begin(), all.end(), test);
+    };
+    const auto has_tag = [&](const auto &tag) { return rule.containsTag(tag, &exchange); };
+    const auto id = rule.m_ruleId;
+    auto &directives = exchange.m_rules->m_exceptions;
+    return directives.contains(id) || any(directives.m_remove_rule_by_tag, has_tag) ||
+           any(directives.m_remove_rule_by_msg,
+               [&](const auto &message) { return rule.containsMsg(message, &exchange); }) ||
+           any(exchange.m_ruleRemoveByTag, has_tag) ||
+           any(exchange.m_ruleRemoveById, [&](int removed) { return removed == id; }) ||
+           any(exchange.m_ruleRemoveByIdRange,
+               [&](auto range) { return range.first <= id && id <= range.second; });
+}
+
+// `Rule` takes other arguments in 3.0.9 than in 3.0.14.
+constexpr bool NAMES_FILE_BY_POINTER =
+    std::is_constructible_v<msc::RuleMarker, std::string, std::unique_ptr<std::string>, int>;
+template <bool by_pointer = NAMES_FILE_BY_POINTER> auto no_file() {
+    if constexpr (by_pointer) {
+        return std::make_unique<std::string>();
+    } else {
+        return std::string();
+    }
+}
+
+// Stands before a rule. To the library it is a marker, which `skip` does not count.
+//
+// If the rule is ruled out, the gate does what the rule would have done in missing, and has the
+// library skip it. Listing its id among the transaction's removed ones would cost a search for
+// each rule, and would leave MATCHED_VARS as they were.
+class Gate : public msc::RuleMarker {
+public:
+    static constexpr size_t NEVER = SIZE_MAX;
+
+    Gate(msc::RuleWithActions &rule, size_t bit)
+        : RuleMarker("", no_file(), 0), rule(rule), bit(bit) {}
+
+    using RuleMarker::evaluate;
+    bool evaluate(Transaction *transaction) override {
+        auto &exchange = *static_cast<Exchange *>(transaction);
+        decode_keys(exchange.m_ruleRemoveTargetById, exchange.decoded_by_id);
+        decode_keys(exchange.m_ruleRemoveTargetByTag, exchange.decoded_by_tag);
+
+        const bool is_reached = !exchange.isInsideAMarker() && exchange.m_skip_next <= 0 &&
+                                exchange.m_allowType == ALLOW_NOTHING;
+        if (is_reached && is_ruled_out(exchange.ruled_out)) {
+            exchange.m_skip_next = 1;
+            if (!exchange.m_variableMatchedVars.empty() && !is_removed(rule, exchange)) {
+                exchange.m_variableMatchedVar.unset();
+                exchange.m_variableMatchedVarName.unset();
+                exchange.m_variableMatchedVars.unset();
+                exchange.m_variableMatchedVarsNames.unset();
+            }
+        }
+        return true;
+    }
+
+private:
+    bool is_ruled_out(const std::vector<size_t> &words) const {
+        constexpr size_t BITS = 8 * sizeof(size_t);
+        return bit / BITS < words.size() && (words[bit / BITS] >> bit % BITS & 1) != 0;
+    }
+
+    msc::RuleWithActions &rule;
+    size_t bit;
+};
+
+template <typename Variable>
+using ByName = std::unordered_map<std::string_view, Variable Transaction::*>;
+
+// The names of arguments are the keys of their collections.
+const ByName<msc::AnchoredSetVariable> COLLECTIONS = {
+    {"ARGS", &Transaction::m_variableArgs},
+    {"ARGS_GET", &Transaction::m_variableArgsGet},
+    {"ARGS_GET_NAMES", &Transaction::m_variableArgsGet},
+    {"ARGS_NAMES", &Transaction::m_variableArgs},
+    {"ARGS_POST", &Transaction::m_variableArgsPost},
+    {"ARGS_POST_NAMES", &Transaction::m_variableArgsPost},
+    {"FILES", &Transaction::m_variableFiles},
+    {"FILES_NAMES", &Transaction::m_variableFilesNames},
+    {"FILES_SIZES", &Transaction::m_variableFilesSizes},
+    {"MULTIPART_FILENAME", &Transaction::m_variableMultipartFileName},
+    {"MULTIPART_NAME", &Transaction::m_variableMultipartName},
+    {"MULTIPART_PART_HEADERS", &Transaction::m_variableMultipartPartHeaders},
+    {"REQUEST_COOKIES", &Transaction::m_variableRequestCookies},
+    {"REQUEST_COOKIES_NAMES", &Transaction::m_variableRequestCookiesNames},
+    {"REQUEST_HEADERS", &Transaction::m_variableRequestHeaders},
+    {"REQUEST_HEADERS_NAMES", &Transaction::m_variableRequestHeadersNames},
+    {"RESPONSE_HEADERS", &Transaction::m_variableResponseHeaders},
+    {"RESPONSE_HEADERS_NAMES", &Transaction::m_variableResponseHeadersNames},
+};
+
+const ByName<msc::AnchoredVariable> SCALARS = {
+    {"AUTH_TYPE", &Transaction::m_variableAuthType},
+    {"FULL_REQUEST", &Transaction::m_variableFullRequest},
+    {"INBOUND_DATA_ERROR", &Transaction::m_variableInboundDataError},
+    {"MULTIPART_STRICT_ERROR", &Transaction::m_variableMultipartStrictError},
+    {"MULTIPART_UNMATCHED_BOUNDARY", &Transaction::m_variableMultipartUnmatchedBoundary},
+    {"OUTBOUND_DATA_ERROR", &Transaction::m_variableOutboundDataError},
+    {"PATH_INFO", &Transaction::m_variablePathInfo},
+    {"QUERY_STRING", &Transaction::m_variableQueryString},
+    {"REQBODY_ERROR", &Transaction::m_variableReqbodyError},
+    {"REQBODY_ERROR_MSG", &Transaction::m_variableReqbodyErrorMsg},
+    {"REQBODY_PROCESSOR_ERROR", &Transaction::m_variableReqbodyProcessorError},
+    {"REQBODY_PROCESSOR_ERROR_MSG", &Transaction::m_variableReqbodyProcessorErrorMsg},
+    {"REQUEST_BASENAME", &Transaction::m_variableRequestBasename},
+    {"REQUEST_BODY", &Transaction::m_variableRequestBody},
+    {"REQUEST_FILENAME", &Transaction::m_variableRequestFilename},
+    {"REQUEST_LINE", &Transaction::m_variableRequestLine},
+    {"REQUEST_METHOD", &Transaction::m_variableRequestMethod},
+    {"REQUEST_PROTOCOL", &Transaction::m_variableRequestProtocol},
+    {"REQUEST_URI", &Transaction::m_variableRequestURI},
+    {"REQUEST_URI_RAW", &Transaction::m_variableRequestURIRaw},
+    {"RESPONSE_BODY", &Transaction::m_variableResponseBody},
+    {"SERVER_NAME", &Transaction::m_variableServerName},
+};
+
+template <typename Variable>
+Variable *find(const ByName<Variable> &table, Exchange &exchange, Bytes name) {
+    const auto found = table.find({name.start, name.length});
+    return found == table.end() ? nullptr : &(exchange.*found->second);
+}
+
+}  // namespace
+
+extern "C" {
+
+// A chain counts as one rule.
+size_t weir_msc_rule_count(Rules *rules) noexcept {
+    size_t count = 0;
+    for (int phase = 0; phase < msc::Phases::NUMBER_OF_PHASES; phase++) {
+        for (const auto &member : rules->set.m_rulesSetPhases[phase]->m_rules) {
+            count += !member->isMarker();
+        }
+    }
+    return count;
+}
+
+bool weir_msc_add_gates(Rules *rules, const Candidate *candidates, size_t count) noexcept {
+    try {
+        std::unordered_map<int64_t, size_t> bits;
+        for (size_t i = 0; i < count; i++) bits[candidates[i].id] = candidates[i].bit;
+        for (int phase = 0; phase < msc::Phases::NUMBER_OF_PHASES; phase++) {
+            auto &list = rules->set.m_rulesSetPhases[phase]->m_rules;
+            std::vector<std::shared_ptr<msc::Rule>> gated;
+            for (const auto &member : list) {
+                if (auto *rule = dynamic_cast<msc::RuleWithActions *>(member.get())) {
+                    const auto bit = bits.find(rule->m_ruleId);
+                    gated.push_back(std::make_shared<Gate>(
+                        *rule, bit == bits.end() ? Gate::NEVER : bit->second));
+                }
+                gated.push_back(member);
+            }
+            list = std::move(gated);
+        }
+        return true;
+    } catch (...) {
+        return false;
+    }
+}
+
+bool weir_msc_rule_out(Exchange *exchange, const size_t *words, size_t count) noexcept {
+    try {
+        exchange->ruled_out.assign(words, words + count);
+        return true;
+    } catch (...) {
+        return false;
+    }
+}
+
+// Runs a phase that was deferred. `phase` is SecLang's number, from 1 to 4.
+Step weir_msc_run_phase(Exchange *exchange, int phase) noexcept {
+    static constexpr int PHASES[] = {msc::RequestHeadersPhase, msc::RequestBodyPhase,
+                                     msc::ResponseHeadersPhase, msc::ResponseBodyPhase};
+    return exchange->step([&] { exchange->m_rules->evaluate(PHASES[phase - 1], exchange); });
+}
+
+Standing weir_msc_standing(const Exchange *exchange) noexcept {
+    const auto processor = [&] {
+        if (exchange->m_requestBodyProcessor == Transaction::XMLRequestBody) return Standing::Xml;
+        if (exchange->m_requestBodyProcessor == Transaction::JSONRequestBody) return Standing::Json;
+        switch (exchange->m_requestBodyType) {
+            case Transaction::MultiPartRequestBody:
+                return Standing::Multipart;
+            case Transaction::WWWFormUrlEncoded:
+                return Standing::UrlEncoded;
+            default:
+                return Standing::Unchosen;
+        }
+    };
+    int access = exchange->m_requestBodyAccess;
+    if (access == msc::RulesSet::PropertyNotSetConfigBoolean) {
+        access = exchange->m_rules->m_secRequestBodyAccess;
+    }
+    return {exchange->is_on(), exchange->getRuleEngineState() == msc::RulesSet::EnabledRuleEngine,
+            exchange->is_on() && access != msc::RulesSet::FalseConfigBoolean,
+            exchange->m_allowType == ALLOW_REQUEST || exchange->m_allowType == ALLOW_TRANSACTION,
+            processor()};
+}
+
+// Lists the keys and values of a variable, until the next call. Null if it cannot be read.
+const Header *weir_msc_values(Exchange *exchange, Bytes name, size_t *count) noexcept {
+    try {
+        auto &listed = exchange->listed;
+        listed.clear();
+        listed.reserve(1);
+        if (const auto *collection = find(COLLECTIONS, *exchange, name)) {
+            for (const auto &[key, member] : *collection) {
+                listed.push_back({view(key), view(member->getValue())});
+            }
+        } else if (const auto *scalar = find(SCALARS, *exchange, name)) {
+            listed.push_back({{}, view(scalar->m_value)});
+        } else {
+            return nullptr;
+        }
+        *count = listed.size();
+        return listed.data();
+    } catch (...) {
+        return nullptr;
+    }
+}
+
+// Sets a single value, or adds a member to a collection.
+bool weir_msc_set(Exchange *exchange, Bytes name, Bytes key, Bytes value) noexcept {
+    try {
+        if (auto *collection = find(COLLECTIONS, *exchange, name)) {
+            collection->set(text(key), text(value), 0);
+        } else if (auto *scalar = find(SCALARS, *exchange, name)) {
+            scalar->set(text(value), 0);
+        } else {
+            return false;
+        }
+        return true;
+    } catch (...) {
+        return false;
+    }
+}
+
+}  // extern "C"

@@ -1,0 +1,115 @@
+//! The safe side of `assist.cc`.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
+
+use weir_engine::{Header, Verdict};
+use weir_seclang::{BodyProcessor, Phase, Variable};
+
+use super::{Bytes, Exception, Exchange, Lent, RawHeader, Rules, Step};
+
+#[repr(C)]
+struct Candidate {
+    id: u32,
+    bit: usize,
+}
+
+/// What the settings and the rules so far have made of a transaction.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Standing {
+    /// Whether rules run.
+    pub is_on: bool,
+    /// Whether they can block.
+    pub blocks: bool,
+    pub reads_request_body: bool,
+    /// Whether an `allow` reaches to the end of the request.
+    pub is_exempt: bool,
+    processor: u8,
+}
+
+impl Standing {
+    pub(crate) fn processor(self) -> Option<BodyProcessor> {
+        use BodyProcessor::*;
+        let index = usize::from(self.processor).checked_sub(1)?;
+        [UrlEncoded, Multipart, Json, Xml].get(index).copied()
+    }
+}
+
+unsafe extern "C" {
+    fn weir_msc_add_gates(rules: NonNull<c_void>, all: *const Candidate, count: usize) -> bool;
+    fn weir_msc_rule_count(rules: NonNull<c_void>) -> usize;
+    fn weir_msc_rule_out(exchange: Lent, words: *const usize, count: usize) -> bool;
+    fn weir_msc_run_phase(exchange: Lent, phase: c_int) -> Step;
+    safe fn weir_msc_standing(exchange: Lent) -> Standing;
+    safe fn weir_msc_values<'a>(
+        exchange: Lent<'a>,
+        name: Bytes,
+        count: &mut usize,
+    ) -> Option<NonNull<RawHeader<'a>>>;
+    safe fn weir_msc_set(exchange: Lent, name: Bytes, key: Bytes, value: Bytes) -> bool;
+}
+
+impl Rules {
+    /// The number of rules, a chain counting as one.
+    pub(crate) fn len(&self) -> usize {
+        // SAFETY: the set is live, and is only read.
+        unsafe { weir_msc_rule_count(self.set) }
+    }
+
+    /// Puts a gate before each rule. `candidates` are the bit and the id of each rule
+    /// that [`Exchange::rule_out`] can name.
+    pub(crate) fn add_gates(
+        &mut self,
+        candidates: impl Iterator<Item = (usize, u32)>,
+    ) -> Result<(), Exception> {
+        let all: Vec<_> = candidates.map(|(bit, id)| Candidate { id, bit }).collect();
+        // SAFETY: no exchange shares the set, and the pointer and the count are those of `all`.
+        let is_done = unsafe { weir_msc_add_gates(self.set, all.as_ptr(), all.len()) };
+        is_done.then_some(()).ok_or(Exception)
+    }
+}
+
+impl Exchange {
+    /// Has the library skip the rules whose bits are set.
+    pub(crate) fn rule_out(&mut self, words: &[usize]) -> Result<(), Exception> {
+        // SAFETY: the pointer and the count are those of `words`, which are copied.
+        let copied = unsafe { weir_msc_rule_out(self.lend(), words.as_ptr(), words.len()) };
+        copied.then_some(()).ok_or(Exception)
+    }
+
+    /// Runs one of the phases that assisted rules defer: 1 to 4.
+    pub(crate) fn run(&mut self, phase: Phase) -> Result<Verdict, Exception> {
+        assert!((Phase::RequestHeaders..=Phase::ResponseBody).contains(&phase));
+        // SAFETY: the phase is one of the four.
+        unsafe { weir_msc_run_phase(self.lend(), phase as c_int) }.verdict()
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        weir_msc_standing(self.lend())
+    }
+
+    /// The library's keys and values of `variable`, in no order, if the shim can read it.
+    pub(crate) fn values(&mut self, variable: Variable) -> Option<Vec<Header<'_>>> {
+        let mut count = 0;
+        let start = weir_msc_values(self.lend(), name(variable), &mut count)?;
+        // SAFETY: the exchange holds so many there, and stays borrowed for as long as they are.
+        let listed = unsafe { std::slice::from_raw_parts(start.as_ptr(), count) };
+        let bytes = |bytes| Bytes::get(bytes).unwrap_or_default();
+        Some(listed.iter().map(|pair| (bytes(pair.name), bytes(pair.value))).collect())
+    }
+
+    /// Sets a single value, or adds a member to a collection.
+    pub(crate) fn set(
+        &mut self,
+        variable: Variable,
+        (key, value): Header,
+    ) -> Result<(), Exception> {
+        let is_set = weir_msc_set(self.lend(), name(variable), Bytes::new(key), Bytes::new(value));
+        is_set.then_some(()).ok_or(Exception)
+    }
+}
+
+fn name(variable: Variable) -> Bytes<'static> {
+    Bytes::new(variable.name().as_bytes())
+}
