@@ -50,10 +50,10 @@ impl Candidate {
 
 /// A set of requests, and what libmodsecurity makes of each under a policy.
 pub struct Reference {
-    title: String,
-    records: Vec<Record>,
+    pub(crate) title: String,
+    pub(crate) records: Vec<Record>,
     outcomes: Vec<Outcome>,
-    comparer: Comparer<weir_loader::Error>,
+    pub(crate) comparer: Comparer<weir_loader::Error>,
 }
 
 impl Reference {

@@ -4,12 +4,16 @@
 //! This crate must know only the public interfaces of the engines.
 
 mod check;
+mod classroom;
+mod course;
 mod policy;
 mod set;
 
 use std::path::{Path, PathBuf};
 
 pub use check::{Candidate, Reference};
+pub use classroom::Classroom;
+pub use course::check_learning;
 pub use policy::{Crs, Level, Policy};
 pub use set::Set;
 

@@ -22,6 +22,15 @@ pub enum Set {
     AccessLog,
     /// This many requests of `traffic.py`'s default mix.
     Synthetic(usize),
+    /// Another mix of `traffic.py`.
+    Mix {
+        /// How many requests.
+        count: usize,
+        /// How many in a hundred carry an attack.
+        attacks: u8,
+        /// Whether cookies, paths and search terms recur.
+        reuse: bool,
+    },
 }
 
 impl Set {
@@ -33,7 +42,13 @@ impl Set {
             Self::CrsCases => shared("data/crs-4.28.0-cases.jsonl.gz")?,
             Self::Browsers => shared("data/browser-requests.jsonl.gz")?,
             Self::AccessLog => shared("data/access-log-requests.jsonl.gz")?,
-            Self::Synthetic(count) => Traffic::new("traffic.py", Cursor::new(generate(count)?))?,
+            Self::Synthetic(count) => generate(&[format!("--count={count}")])?,
+            Self::Mix { count, attacks, reuse } => {
+                let share = f64::from(attacks) / 100.0;
+                let mut flags = vec![format!("--count={count}"), format!("--attacks={share}")];
+                flags.extend((!reuse).then(|| "--no-reuse".into()));
+                generate(&flags)?
+            }
         };
         let records = traffic.collect::<Result<Vec<_>, _>>()?;
         ensure!(!records.is_empty(), "{self}: there are no requests");
@@ -41,15 +56,15 @@ impl Set {
     }
 }
 
-fn generate(count: usize) -> anyhow::Result<Vec<u8>> {
+fn generate(flags: &[String]) -> anyhow::Result<Traffic> {
     let output = Command::new("python3")
         .arg(own_file("../traffic.py"))
-        .arg(format!("--count={count}"))
+        .args(flags)
         .stderr(Stdio::inherit())
         .output()
         .context("cannot run python3")?;
     ensure!(output.status.success(), "traffic.py failed: {}", output.status);
-    Ok(output.stdout)
+    Ok(Traffic::new("traffic.py", Cursor::new(output.stdout))?)
 }
 
 impl fmt::Display for Set {
@@ -59,7 +74,7 @@ impl fmt::Display for Set {
             Self::CrsCases => "CRS regression cases",
             Self::Browsers => "browser requests",
             Self::AccessLog => "access log",
-            Self::Synthetic(_) => "traffic.py",
+            Self::Synthetic(_) | Self::Mix { .. } => "traffic.py",
         })
     }
 }

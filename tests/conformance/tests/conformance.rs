@@ -1,20 +1,24 @@
 //! Our engines give libmodsecurity's verdicts, statuses, rule ids and anomaly scores, except where
-//! a named deviation is shown to be the cause.
+//! a named deviation is shown to be the cause. They still do while they learn.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use weir_conformance::Crs::{Debian, Shared};
 use weir_conformance::Level::{Pl1, Pl2, Suite};
-use weir_conformance::{Candidate, Policy, Reference, Set};
+use weir_conformance::{Candidate, Policy, Reference, Set, check_learning};
 use weir_replay::Outcome;
 
 const SYNTHETIC: Set = Set::Synthetic(20_000);
 
+fn matchers() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("matchers")
+}
+
 fn candidates(policy: Policy) -> Result<Vec<Candidate>> {
-    Candidate::all(policy, &Path::new(env!("CARGO_TARGET_TMPDIR")).join("matchers"))
+    Candidate::all(policy, &matchers())
 }
 
 fn conforms(policy: Policy, set: Set) -> Result<()> {
@@ -26,7 +30,12 @@ fn conforms(policy: Policy, set: Set) -> Result<()> {
     }
     let candidates = candidates(policy)?;
     let reference = Reference::run(policy, set)?;
-    candidates.iter().try_for_each(|candidate| reference.check(candidate).map(drop))
+    candidates.iter().try_for_each(|candidate| reference.check(candidate).map(drop))?;
+    // Where nothing blocks, only the cache is at work, and the regression cases try it hardest.
+    if policy.1 != Suite || set == Set::CrsCases {
+        check_learning(policy, &reference, &matchers())?;
+    }
+    Ok(())
 }
 
 /// One test for each pair, so that any of them can be run by name.
@@ -39,6 +48,8 @@ macro_rules! conformance {
 conformance! {
     crs4_suite_crs_cases: Shared Suite on Set::CrsCases;
     crs4_suite_own_cases: Shared Suite on Set::OwnCases;
+    crs4_pl1_crs_cases: Shared Pl1 on Set::CrsCases;
+    crs4_pl2_crs_cases: Shared Pl2 on Set::CrsCases;
     crs4_pl1_browsers: Shared Pl1 on Set::Browsers;
     crs4_pl2_browsers: Shared Pl2 on Set::Browsers;
     crs4_pl1_access_log: Shared Pl1 on Set::AccessLog;
