@@ -5,10 +5,14 @@
 
 mod client;
 mod engine;
+mod learning;
 mod nginx;
 mod proxy;
 mod race;
+mod scaling;
 mod server;
+
+use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 use weir_conformance::{Crs, Level, Policy, Set};
@@ -27,26 +31,47 @@ struct Args {
     /// Weir's engines to measure
     #[arg(long, value_delimiter = ',', default_value = "core,assisted,modsecurity")]
     engines: Vec<EngineKind>,
+    /// Write the ablation to this file, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    #[command(flatten)]
+    child: scaling::Child,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Section {
     /// A worker's CPU time and throughput: bare nginx, ModSecurity's connector, and Weir
     Proxy,
     /// Each engine's CPU time, without nginx
     Engine,
+    /// What each stage adds, from libmodsecurity to the learned order, by share of attacks
+    Ablation,
+    /// The learned order's gain, by distribution of attacks
+    Order,
+    /// The caches' gain, by share of repeated values, and their cost without reuse
+    Cache,
+    /// The cost of large requests, at one size and at ten times it
+    Scaling,
 }
 
 /// What all sections share.
 struct Setup {
     policies: [Policy; 2],
     engines: Vec<EngineKind>,
+    rounds: usize,
     /// `traffic.py`'s default mix.
     synthetic: Workload,
 }
 
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
+    if let Some(result) = args.child.run() {
+        return result;
+    }
+    let sections =
+        if args.sections.is_empty() { Section::value_variants() } else { &args.sections };
+    let has_chart = sections.contains(&Section::Ablation);
+    anyhow::ensure!(args.chart.is_none() || has_chart, "--chart needs the section `ablation`");
     if cfg!(debug_assertions) {
         println!("This build is not optimised, so its figures mean nothing.");
     }
@@ -56,16 +81,20 @@ fn main() -> anyhow::Result<()> {
     }
     println!("libmodsecurity {}, {}", weir_loader::modsecurity_version(), nginx::version()?);
 
-    let records = Set::Synthetic(Workload::records_needed(args.rounds.into())).records()?;
+    let rounds = args.rounds.into();
+    let records = Set::Synthetic(Workload::records_needed(rounds)).records()?;
     let setup = Setup {
         policies: [Policy(crs, Level::Pl1), Policy(crs, Level::Pl2)],
         engines: args.engines,
+        rounds,
         synthetic: Workload::fresh(&records),
     };
-    let sections =
-        if args.sections.is_empty() { Section::value_variants() } else { &args.sections };
     sections.iter().try_for_each(|section| match section {
         Section::Proxy => proxy::run(&setup),
         Section::Engine => engine::run(&setup),
+        Section::Ablation => learning::ablation::run(&setup, args.chart.as_deref()),
+        Section::Order => learning::order::run(&setup),
+        Section::Cache => learning::cache::run(&setup),
+        Section::Scaling => scaling::run(&setup),
     })
 }

@@ -53,9 +53,14 @@ impl Workload {
 
     /// Cuts `records` into a warm-up and rounds, so that no contender gets any of them twice.
     pub fn fresh(records: &[Record]) -> Self {
-        let mut batches = records.chunks_exact(Self::ROUND).map(<[Record]>::to_vec);
+        Self::cut(records, Self::ROUND, Self::COMMON)
+    }
+
+    /// The same with rounds of another length, of which slow contenders play `common`.
+    pub fn cut(records: &[Record], round: usize, common: usize) -> Self {
+        let mut batches = records.chunks_exact(round).map(<[Record]>::to_vec);
         let warm_up = batches.next().unwrap_or_default();
-        Self { warm_up, rounds: batches.collect(), common: Self::COMMON }
+        Self { warm_up, rounds: batches.collect(), common }
     }
 
     /// For a set too small to cut: everyone plays all of it in each round.
@@ -96,7 +101,7 @@ impl Score {
 }
 
 /// The least, the median and the greatest.
-fn spread(values: &[f64]) -> [f64; 3] {
+pub fn spread(values: &[f64]) -> [f64; 3] {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     let last = sorted.len() - 1;
@@ -106,6 +111,22 @@ fn spread(values: &[f64]) -> [f64; 3] {
 /// Runs the race and prints its table. Ratios are to the first contender, which is ModSecurity.
 pub fn race(title: &str, contenders: &mut [Contender], workload: &Workload) -> anyhow::Result<()> {
     println!("\n{title}");
+    let scores = scores(contenders, workload)?;
+    print_table(contenders, &scores, workload);
+    Ok(())
+}
+
+/// Runs a race between forms of one engine, and returns each one's median CPU time for a request,
+/// in microseconds. The fast ones must block alike: a form that is wrong must not pass for quick.
+pub fn medians(contenders: &mut [Contender], workload: &Workload) -> anyhow::Result<Vec<f64>> {
+    let scores = scores(contenders, workload)?;
+    let fast = contenders.iter().zip(&scores).filter(|(it, _)| it.pace == Pace::Fast);
+    let blocked: Vec<_> = fast.map(|(it, score)| (&it.name, score.blocked)).collect();
+    ensure!(blocked.iter().all(|it| it.1 == blocked[0].1), "unequal blocks: {blocked:?}");
+    Ok(scores.iter().map(|score| spread(&score.cpu_micros)[1]).collect())
+}
+
+fn scores(contenders: &mut [Contender], workload: &Workload) -> anyhow::Result<Vec<Score>> {
     let run = |Contender { name, pace, subject }: &mut Contender, batch| {
         subject.run(workload.share(batch, *pace)).with_context(|| name.clone())
     };
@@ -118,8 +139,7 @@ pub fn race(title: &str, contenders: &mut [Contender], workload: &Workload) -> a
             score.add(&run(contender, round)?, workload.common)?;
         }
     }
-    print_table(contenders, &scores, workload);
-    Ok(())
+    Ok(scores)
 }
 
 fn print_table(contenders: &[Contender], scores: &[Score], workload: &Workload) {
