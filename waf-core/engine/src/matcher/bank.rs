@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use regex_syntax::hir::Hir;
 
+use super::automaton::{Automata, Automaton};
 use super::chains::Chains;
 use super::gate::{Gate, Gates};
 use super::group::Group;
 use super::hyperscan::Mode;
-use super::outline::outline;
+use super::outline::{of_phrases, outline};
 use super::stream::StreamedGroup;
 use super::{Cache, Test, TestSet};
 use crate::byte_mask::ByteMask;
@@ -16,12 +18,20 @@ use crate::operator::{Manner, Operator, injection};
 use crate::regex::Exhausted;
 use crate::rules::model::Audience;
 
+/// Up to this length, automata are quicker than Hyperscan.
+const SHORT: usize = 1024;
+/// Fewer operators than this are quicker on a short value than a scan is.
+const WORTH_A_SHORT_SCAN: usize = 3;
+
 pub struct Bank {
     pub tests: Vec<Test>,
     pub all: TestSet,
     pub chains: Chains,
     pub gates: Gates,
+    automata: Automata,
     pub groups: Vec<Group>,
+    /// The tests in `groups`.
+    pub grouped: TestSet,
     pub streamed: Vec<StreamedGroup>,
     /// The tests that some value fails the gate of.
     pub gated: TestSet,
@@ -29,7 +39,7 @@ pub struct Bank {
 
 impl Bank {
     pub fn new(tests: Vec<Test>, cache: &Cache) -> Self {
-        let mut gates = Vec::new();
+        let (mut gates, mut outlines) = (Vec::new(), Vec::new());
         let mut members: BTreeMap<_, Vec<(usize, &Operator)>> = BTreeMap::new();
         for (index, test) in tests.iter().enumerate() {
             // Filters prove misses, which for a negated operator are the rare hits.
@@ -42,32 +52,63 @@ impl Bank {
                 members.entry(key).or_default().push((index, &test.operator));
             }
             test.operator.regex().inspect(|regex| regex.warm());
+            outlines.push(outline);
         }
+        let automaton = |(test, outline): (&Test, Option<Hir>)| match &*test.operator {
+            // Responses are seldom short.
+            _ if test.negated || test.audience == Audience::ResponseBody => None,
+            Operator::Phrases(phrases) => {
+                let phrases = phrases.phrases();
+                Automaton::new(format!("pm {phrases:?}").as_bytes(), || of_phrases(phrases), cache)
+            }
+            operator => {
+                let (pattern, outline) = (operator.regex()?.pattern(), outline?);
+                Automaton::new(&[b"rx ", pattern].concat(), || outline, cache)
+            }
+        };
         let group = |(_, members): (_, &Vec<_>)| Group::new(members, Mode::Block, cache);
         let streamed = |(&(audience, chain), members): (&(_, &Vec<_>), &Vec<(usize, _)>)| {
             let is_plain = members.iter().all(|&(test, _)| !tests[test].multi_match);
-            let copies_body = audience == Audience::Body && !chain.is_empty();
+            let copies_body = audience >= Audience::RequestBody && !chain.is_empty();
             (copies_body && is_plain).then(|| StreamedGroup::new(chain, members, cache))?
         };
+        let groups: Vec<Group> = members.par_iter().filter_map(group).collect();
         Self {
             chains: Chains::new(tests.iter().map(|it| (&it.transformations[..], it.multi_match))),
             all: (0..tests.len()).collect(),
             gated: (0..gates.len()).filter(|&test| gates[test].is_selective()).collect(),
             gates: Gates::new(&gates),
-            groups: members.par_iter().filter_map(group).collect(),
+            automata: Automata::new(tests.par_iter().zip(outlines).map(automaton).collect()),
+            grouped: groups.iter().fold(TestSet::EMPTY, |all, group| all | group.tests),
+            groups,
             streamed: members.par_iter().filter_map(streamed).collect(),
             tests,
         }
     }
 
+    /// Takes away tests that cannot match, by the filter that is quickest for this length first.
+    fn filter(&self, tests: TestSet, bytes: &[u8]) -> TestSet {
+        if bytes.len() > SHORT {
+            let left = self.scan(tests, bytes, 1);
+            left - self.automata.misses(left - self.grouped, bytes)
+        } else {
+            self.scan(tests - self.automata.misses(tests, bytes), bytes, WORTH_A_SHORT_SCAN)
+        }
+    }
+
+    /// Runs Hyperscan for each group that has at least `fewest` of `tests`.
+    fn scan(&self, tests: TestSet, bytes: &[u8], fewest: usize) -> TestSet {
+        if tests.len() < fewest {
+            return tests;
+        }
+        let groups = self.groups.iter().filter(|group| (tests & group.tests).len() >= fewest);
+        groups.fold(tests, |left, group| left - group.misses(bytes))
+    }
+
     /// Runs `tests` on a variant that has passed their gates. Returns those that match, and those
     /// that ran out of their budget.
-    pub fn run(&self, mut tests: TestSet, bytes: &[u8], mask: ByteMask) -> (TestSet, TestSet) {
-        for group in &self.groups {
-            if is_worth_a_scan(tests & group.tests, bytes.len()) {
-                tests -= group.misses(bytes);
-            }
-        }
+    pub fn run(&self, tests: TestSet, bytes: &[u8], mask: ByteMask) -> (TestSet, TestSet) {
+        let tests = self.filter(tests, bytes);
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
         for index in tests.iter() {
             let Test { operator, negated, .. } = &self.tests[index];
@@ -83,9 +124,4 @@ impl Bank {
         }
         (hits, undecided)
     }
-}
-
-/// A scan has a fixed cost, which a few operators on a short value undercut.
-fn is_worth_a_scan(tests: TestSet, length: usize) -> bool {
-    !tests.is_empty() && (tests.len() > 2 || length > 64)
 }

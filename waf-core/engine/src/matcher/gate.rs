@@ -119,7 +119,7 @@ fn rarest(mut clauses: Vec<ByteMask>) -> Vec<ByteMask> {
 }
 
 /// A rough count of these kinds in ordinary web traffic. It affects speed only.
-fn commonness(clause: ByteMask) -> u32 {
+pub fn commonness(clause: ByteMask) -> u32 {
     const WEIGHTS: [(ByteMask, u32); 6] = [
         (ByteMask::of(b"aeinorst0"), 64),
         (ByteMask::of(b"cdfhlmpu -./"), 40),

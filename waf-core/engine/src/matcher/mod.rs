@@ -1,9 +1,11 @@
 //! Matching: which tests a value hits.
 //!
 //! A test's result is a function of the value alone, so tests can be gated, batched, cached and
-//! reordered. A value is transformed once for all of them ([`chains`]); gates ([`gate`]) and
-//! Hyperscan ([`group`]) rule out most; and the operator itself confirms each hit.
+//! reordered. A value is transformed once for all of them ([`chains`]); gates ([`gate`]), then
+//! automata ([`automaton`]) or Hyperscan ([`group`]) rule out nearly all; and the operator itself
+//! confirms each hit.
 
+mod automaton;
 mod bank;
 mod cache;
 mod chains;
@@ -96,15 +98,14 @@ impl Matcher {
     /// Whether the test has a gate, and whether Hyperscan searches for it.
     pub(crate) fn filters_of(&self, test: usize) -> (bool, bool) {
         let (bank, bit) = (&self.banks[test / TestSet::CAPACITY], test % TestSet::CAPACITY);
-        (bank.gated.contains(bit), bank.groups.iter().any(|group| group.tests.contains(bit)))
+        (bank.gated.contains(bit), bank.grouped.contains(bit))
     }
 }
 
 fn units_of(banks: &[Bank]) -> Vec<Unit> {
     let mut units = Vec::new();
-    for (bank, Bank { all, groups, .. }) in banks.iter().enumerate() {
-        let alone = groups.iter().fold(*all, |alone, group| alone - group.tests);
-        let alone = alone.iter().map(|test| [test].into_iter().collect());
+    for (bank, Bank { all, groups, grouped, .. }) in banks.iter().enumerate() {
+        let alone = (*all - *grouped).iter().map(|test| [test].into_iter().collect());
         let sets = groups.iter().map(|group| group.tests).chain(alone);
         units.extend(sets.map(|tests| Unit { bank, tests }));
     }

@@ -14,6 +14,14 @@ pub fn outline(pattern: &[u8]) -> Option<Hir> {
     reader.alternation(flags).filter(|_| reader.rest.is_empty())
 }
 
+/// What matches wherever one of `phrases` occurs, in any case.
+pub fn of_phrases(phrases: &[Vec<u8>]) -> Hir {
+    let flags = Flags { caseless: true, dot_all: true, multiline: true };
+    let either_case = |&byte: &u8| Hir::class(Class::Bytes(folded(ranges(&[(byte, byte)]), flags)));
+    let phrase = |phrase: &Vec<u8>| Hir::concat(phrase.iter().map(either_case).collect());
+    Hir::alternation(phrases.iter().map(phrase).collect())
+}
+
 #[derive(Clone, Copy)]
 struct Flags {
     caseless: bool,

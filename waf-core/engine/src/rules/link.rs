@@ -266,9 +266,8 @@ impl<'a> LinkActions<'a> {
 fn audience(targets: &[Located<syntax::Target>]) -> Audience {
     let inspected = targets.iter().filter(|target| target.value.mode == TargetMode::Inspect);
     let audiences = inspected.map(|target| match target.value.selection {
-        syntax::Selection { variable: Variable::RequestBody | Variable::ResponseBody, .. } => {
-            Audience::Body
-        }
+        syntax::Selection { variable: Variable::RequestBody, .. } => Audience::RequestBody,
+        syntax::Selection { variable: Variable::ResponseBody, .. } => Audience::ResponseBody,
         syntax::Selection { key: Some(syntax::Key::Name(_)), .. } => Audience::Named,
         syntax::Selection { variable, .. } if variable.is_collection() => Audience::Collections,
         _ => Audience::Named,

@@ -73,8 +73,10 @@ pub enum Audience {
     Named,
     /// Whole collections.
     Collections,
-    /// A message body, perhaps among others.
-    Body,
+    /// The request's body, perhaps among others.
+    RequestBody,
+    /// The response's body.
+    ResponseBody,
 }
 
 /// A condition's operator.
