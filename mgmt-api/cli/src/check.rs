@@ -6,20 +6,24 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use strum::IntoEnumIterator;
-use weir_engine::{Summary, Treatment};
-use weir_loader::{Checked, Options};
+use weir_engine::matcher::Cache;
+use weir_engine::{Core, Deviations, EarlyStopping, Pruned, Rules, Summary, Treatment, Tuning};
+use weir_loader::{Checked, Options, Pruning};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The SecLang file, which may include others
     #[arg(long, value_name = "FILE")]
     rules: PathBuf,
-    /// Also compile the matcher, and show how each rule is run
+    /// Also compile the matcher, and show how each rule is run and each phase can stop early
     #[arg(long)]
     explain: bool,
+    #[command(flatten)]
+    pruning: crate::pruning::Args,
 }
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let options = args.pruning.options()?;
     // Diagnostics start with their place, as editors expect.
     let Checked { rules, forcing, refusal } = match weir_loader::check(&args.rules) {
         Ok(checked) => checked,
@@ -37,25 +41,65 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
 
-    let engine = if forcing.is_empty() { "" } else { ", on the assisted engine" };
-    let mut report = format!("{}: {} rules load{engine}\n", args.rules.display(), rules.len());
-    if args.explain && !forcing.is_empty() {
-        eprintln!("note: libmodsecurity evaluates these rules, so there is nothing to explain");
-    } else if args.explain {
-        let options = Options { cache_dir: weir_loader::default_cache_dir(), state_dir: None };
-        let mut warnings = Vec::new();
-        let core = weir_loader::core(Arc::new(rules), &options, &mut warnings)?;
-        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-        report = explanation(&core.summary()) + &report;
+    let (document, pruned) = options.read(&args.rules)?;
+    for warning in document.warnings.iter().filter(|it| !rules.warnings().contains(it)) {
+        eprintln!("{}: warning: {}", warning.at, warning.message);
     }
+    let mut report = removals(&pruned, &options);
+    let count = rules.len();
+    if forcing.is_empty() {
+        if args.explain {
+            let mut warnings = Vec::new();
+            let rules = Arc::new(Rules::compile(&document, Deviations::NONE)?);
+            report += &explanation(&weir_loader::core(rules, &options, &mut warnings)?);
+            warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        }
+        report += &levels(rules, &pruned, &options)?;
+    } else if args.explain {
+        eprintln!("note: libmodsecurity evaluates these rules, so there is nothing to explain");
+    }
+    let engine = if forcing.is_empty() { "" } else { ", on the assisted engine" };
+    report += &format!("{}: {count} rules load{engine}\n", args.rules.display());
     match io::stdout().write_all(report.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(ExitCode::SUCCESS),
     }
 }
 
-/// A line for each rule in running order, then one for each treatment with its count.
-fn explanation(rules: &[Summary]) -> String {
+/// A line for each thing that `stack` pruning takes away, since those change verdicts.
+fn removals(pruned: &[Pruned], options: &Options) -> String {
+    let rules = pruned.iter().map(|Pruned { id, at, tags }| {
+        format!("{at}: rule {id} is pruned, for the site runs no {}\n", tags.join(" or "))
+    });
+    let paths = options.stack.static_paths.iter();
+    rules.chain(paths.map(|path| format!("plain GETs of {path} are not inspected\n"))).collect()
+}
+
+/// How many rules each pruning level keeps, and why the others go.
+fn levels(rules: Rules, pruned: &[Pruned], options: &Options) -> anyhow::Result<String> {
+    let tuning = Tuning { matcher: false, ..Tuning::default() };
+    let rules = Core::tuned(Arc::new(rules), &Cache::default(), None, tuning)?.summary();
+    let count = |treatment| rules.iter().filter(|rule| rule.treatment == treatment).count();
+    let (skipped, folded) = (count(Treatment::Unreachable), count(Treatment::Folded));
+    let (all, live) = (rules.len() - count(Treatment::Removed), count(Treatment::Evaluated));
+    let needless = (rules.iter().filter(|rule| rule.treatment == Treatment::Evaluated))
+        .filter(|rule| pruned.iter().any(|pruned| pruned.id == rule.id))
+        .count();
+    let stack = match options.pruning {
+        Pruning::Stack => format!("{needless} more are for what the site does not run"),
+        _ => "use --pruning stack with --without and --static-path to remove more".to_owned(),
+    };
+    Ok(format!(
+        "pruning off:   {all} rules kept\n\
+         pruning exact: {live} kept; {skipped} are skipped by every request, {folded} are constant\n\
+         pruning stack: {} kept; {stack}\n",
+        live - needless
+    ))
+}
+
+/// A line for each rule in running order, for each treatment with its count, and for each phase.
+fn explanation(core: &Core) -> String {
+    let rules = core.summary();
     let each = rules.iter().map(|Summary { id, at, phase, treatment }| {
         format!("{at}: rule {id}, phase {}: {treatment}\n", *phase as u8)
     });
@@ -63,5 +107,13 @@ fn explanation(rules: &[Summary]) -> String {
         let count = rules.iter().filter(|rule| rule.treatment == treatment).count();
         format!("{count:6} {treatment}\n")
     });
-    each.chain(totals).collect()
+    let phases = core.early_stopping().into_iter().map(|(phase, stopping)| match stopping {
+        Ok(EarlyStopping { fixed_rules, movable_rules, movable_units }) => format!(
+            "phase {} can stop early: {fixed_rules} rules are fixed, and {movable_rules} move in \
+             {movable_units} units\n",
+            phase as u8
+        ),
+        Err(reason) => format!("phase {} cannot stop early: {reason}\n", phase as u8),
+    });
+    each.chain(totals).chain(phases).collect()
 }

@@ -3,6 +3,7 @@
 //! This crate must not know how rules are matched.
 
 mod check;
+mod pruning;
 mod replay;
 mod run;
 

@@ -27,6 +27,8 @@ pub struct Args {
     /// When a request that will be blocked stops being evaluated
     #[arg(long, value_enum, default_value_t = Blocking::Complete)]
     blocking: Blocking,
+    #[command(flatten)]
+    pruning: crate::pruning::Args,
     /// JSON Lines, plain or gzipped, one request to a line; - for standard input
     traffic: PathBuf,
 }
@@ -48,7 +50,7 @@ impl FromStr for Engines {
     }
 }
 
-#[derive(Clone, Copy, Eq, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Blocking {
     /// At the rule that blocks it, so that every rule before it can log
     Complete,
@@ -127,9 +129,6 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
             (engine, Some(Reference::load(&args, chosen)?))
         }
     };
-    if args.blocking == Blocking::Early {
-        note("note: evaluation is complete, not early; the verdicts are the same");
-    }
 
     let (mut requests, mut blocked) = (0_u64, 0_u64);
     let mut heard = true;
@@ -157,7 +156,11 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 /// Also gives the engine that was chosen.
 fn load(kind: EngineKind, args: &Args) -> anyhow::Result<(Box<dyn Transaction>, EngineKind)> {
-    let options = Options { cache_dir: weir_loader::default_cache_dir(), ..Options::default() };
+    let blocking = match args.blocking {
+        Blocking::Complete => weir_loader::Blocking::Complete,
+        Blocking::Early => weir_loader::Blocking::Early,
+    };
+    let options = Options { blocking, ..args.pruning.options()? };
     let loaded = weir_loader::load(kind, &args.rules, &options)?;
     for warning in &loaded.warnings {
         note(format_args!("warning: {warning}"));

@@ -145,6 +145,7 @@ fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<()> {
     let options = Options {
         cache_dir: Some(machine.cache_dir.clone()),
         state_dir: Some(machine.state_dir.clone()),
+        ..Options::default()
     };
     for warning in weir_loader::load(policy.engine, machine.rule_file(policy), &options)?.warnings {
         // An operator who took the default did not write the package's files, and cannot mend them.

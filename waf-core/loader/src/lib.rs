@@ -5,11 +5,11 @@
 mod cache_dir;
 mod choice;
 mod kind;
+mod options;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use weir_engine::matcher::Cache;
 use weir_engine::{Core, CoreError, Deviations, Engine, Interpreter, Rules};
 use weir_modsecurity::{Assisted, AssistedError, Stock};
 use weir_seclang::{Diagnostic, Document};
@@ -18,35 +18,10 @@ pub use cache_dir::default_cache_dir;
 use choice::forcing_assisted;
 pub use choice::{Checked, check};
 pub use kind::{EngineKind, UnknownEngine};
+pub use options::{Options, Pruning};
+pub use weir_engine::Stack;
+pub use weir_engine::learning::Blocking;
 pub use weir_modsecurity::version as modsecurity_version;
-
-/// Where an engine may keep files.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// For compiled matchers. Without it, every load compiles.
-    pub cache_dir: Option<PathBuf>,
-    /// For what the workers of one server share.
-    pub state_dir: Option<PathBuf>,
-}
-
-impl Options {
-    /// Gives `build` the cache and the file of the persistent collections.
-    fn build<T>(
-        &self,
-        warnings: &mut Vec<String>,
-        build: impl FnOnce(&Cache, Option<&Path>) -> T,
-    ) -> T {
-        let cache = Cache::new(self.cache_dir.as_deref());
-        let store_file = self.state_dir.as_ref().map(|folder| folder.join("collections"));
-        let built = build(&cache, store_file.as_deref());
-        if let (Some(folder), Some(error)) = (&self.cache_dir, cache.failure()) {
-            let folder = folder.display();
-            warnings
-                .push(format!("cannot cache the matcher in {folder}, so starts are slow: {error}"));
-        }
-        built
-    }
-}
 
 /// An engine, and what its operator should know about the rules.
 pub struct Loaded {
@@ -81,7 +56,7 @@ pub fn load(kind: EngineKind, rules: &Path, options: &Options) -> Result<Loaded,
     if kind == EngineKind::Modsecurity {
         return Ok(Loaded { engine: Arc::new(Stock::load(rules)?), kind, warnings: Vec::new() });
     }
-    let document = weir_seclang::load(rules)?;
+    let (document, _) = options.read(rules)?;
     let rules = Rules::compile(&document, Deviations::NONE)?;
     let mut warnings: Vec<_> = rules.warnings().iter().map(ToString::to_string).collect();
     if kind == EngineKind::Core {
@@ -102,7 +77,9 @@ pub fn core(
     options: &Options,
     warnings: &mut Vec<String>,
 ) -> Result<Core, CoreError> {
-    options.build(warnings, |cache, store_file| Core::new(rules, cache, store_file))
+    options.build(warnings, |cache, store_file| {
+        Core::tuned(rules, cache, store_file, options.tuning())
+    })
 }
 
 fn assisted(

@@ -20,6 +20,8 @@ pub struct Outcome {
     pub rules: Vec<u32>,
     /// All that was logged, oldest first.
     pub log: Vec<LogEntry>,
+    /// Whether it was blocked early, so that the log may lack rules that match.
+    pub partial: bool,
 }
 
 impl Outcome {
@@ -35,8 +37,12 @@ impl Outcome {
     }
 
     /// Whether the verdict, the status, the logged rules and the anomaly scores are the same.
+    /// Of a partial outcome, only the first two count.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        self.status == other.status && self.rules == other.rules && self.scores().eq(other.scores())
+        self.status == other.status
+            && (self.partial
+                || other.partial
+                || self.rules == other.rules && self.scores().eq(other.scores()))
     }
 }
 
@@ -47,6 +53,9 @@ impl Serialize for Outcome {
         map.serialize_entry("blocked", &self.blocked())?;
         map.serialize_entry("status", &self.status)?;
         map.serialize_entry("rules", &self.rules)?;
+        if self.partial {
+            map.serialize_entry("partial", &true)?;
+        }
         let scores: Vec<_> = self.scores().map(String::from_utf8_lossy).collect();
         if !scores.is_empty() {
             map.serialize_entry("scores", &scores)?;
@@ -71,12 +80,13 @@ pub fn play(transaction: &mut dyn Transaction, record: &Record) -> Outcome {
     let status = inspect(transaction, record).err().map(|block| block.status);
     transaction.finish(status.or(record.response.as_ref().map(|response| response.status)));
     let log = transaction.log().to_vec();
+    let partial = transaction.is_partial();
     transaction.reset();
 
     let mut rules: Vec<_> = log.iter().filter_map(|entry| entry.rule).collect();
     rules.sort_unstable();
     rules.dedup();
-    Outcome { status, rules, log }
+    Outcome { status, rules, log, partial }
 }
 
 fn inspect(transaction: &mut dyn Transaction, record: &Record) -> Result<(), Block> {
