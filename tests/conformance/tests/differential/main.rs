@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
-use std::{env, fs};
+use std::{env, fs, iter};
 
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
@@ -154,6 +154,29 @@ fn random_rules_beyond_the_library_run_as_in_the_interpreter() -> Result<()> {
 }
 
 #[test]
+fn random_rules_run_on_the_assisted_engine_as_on_the_stock_one() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("random.conf");
+    for seed in seeds(0..150)? {
+        let rng = &mut Rng::with_seed(seed);
+        let rules = rule_sets::rule_set(rng, Dialect::Library).join("\n") + "\n";
+        fs::write(&file, &rules)?;
+        let assisted = load(EngineKind::Assisted, &file).with_context(|| rules.clone())?;
+        let stock = load(EngineKind::Modsecurity, &file)?;
+        let (mut assisted, mut stock) = (assisted.transaction(), stock.transaction());
+        for record in (0..24).map(|_| requests::request(rng)) {
+            let (ours, theirs) = (play(&mut *assisted, &record), play(&mut *stock, &record));
+            ensure!(
+                ours.agrees_with(&theirs),
+                "seed {seed}:\n{rules}{}\nassisted: {ours}\n   stock: {theirs}",
+                requests::show(&record)
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn the_matcher_loses_no_match_of_a_random_pattern() -> Result<()> {
     Trial::run("random patterns", 0..60, |trial, rng| {
         let patterns: Vec<_> = (0..24).map(|_| patterns::pattern(rng)).collect();
@@ -174,7 +197,10 @@ fn mutated(policy: Policy, set: Set) -> Result<()> {
     let core = Candidate::all(policy, &cache_dir)?.remove(0).engine;
     let (file, originals) = (policy.path()?, set.records()?);
     Trial::run(&format!("{policy}, mutated {set}"), 0..1, |trial, rng| {
-        let records: Vec<_> = (0..400).map(|_| requests::mutant(rng, &originals)).collect();
+        let records: Vec<_> = iter::repeat_with(|| requests::mutant(rng, &originals))
+            .filter(|record| !requests::has_unclosed_quote(record))
+            .take(400)
+            .collect();
         trial.compare(&file, core.clone(), Dialect::Library, &records)
     })
 }

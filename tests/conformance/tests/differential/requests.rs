@@ -151,6 +151,14 @@ pub fn mutant(rng: &mut Rng, originals: &[Record]) -> Record {
     record
 }
 
+/// Whether a part's `Content-Disposition` leaves a quote open. libmodsecurity then reads past the
+/// end of the header, so that its result depends on what lies in memory there.
+pub fn has_unclosed_quote(record: &Record) -> bool {
+    let body = String::from_utf8_lossy(&record.request.body).to_ascii_lowercase();
+    let mut headers = body.lines().filter(|line| line.starts_with("content-disposition"));
+    headers.any(|line| line.replace("\\\"", "").matches('"').count() % 2 == 1)
+}
+
 fn damage(rng: &mut Rng, text: &mut Vec<u8>, donor: &[u8]) {
     let start = rng.usize(text.len().min(1)..=text.len());
     let span = start..text.len().min(start + rng.usize(..6));

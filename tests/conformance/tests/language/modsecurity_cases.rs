@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use weir_engine::{CoreError, Deviation, Deviations};
+use weir_engine::{Deviation, Deviations};
 use weir_loader::EngineKind;
 use weir_replay::{Comparer, Message, Outcome, Record, RecordedResponse, play};
 
@@ -106,15 +106,16 @@ impl Case {
         if self.rules.iter().any(|rule| rule.contains("test-cases/data/")) {
             return Ok("need a script or schema that the selection lacks");
         }
-        let site = Site::new(self.rules.join("\n") + "\n");
+        // One case keeps its uploads, which should not outlive the test.
+        let site = Site::new("");
+        let uploads = format!("SecUploadDir {}", site.path("").display());
+        let rules = self.rules.join("\n").replace("SecUploadDir /tmp", &uploads);
+        let site = site.with("main.conf", rules + "\n");
         let engine = match (site.load(EngineKind::Core), &self.expected.parser_error) {
             (Err(_), Some(_)) => return Ok("are refused as expected"),
             (Ok(_), Some(error)) => return Err(format!("it loads, despite: {error}")),
             (Err(error), None) if error.to_string().contains("bad regular expression") => {
                 return Ok("expect a broken pattern to load, which we refuse");
-            }
-            (Err(weir_loader::Error::Core(CoreError::Unsupported(_))), None) => {
-                return Ok("need the assisted engine");
             }
             (Err(error), None) => return Err(error.to_string()),
             (Ok(loaded), None) => loaded.engine,
@@ -129,12 +130,10 @@ impl Case {
                 false => Err(format!("it gives {outcome}")),
             };
         }
-        // An older library lacks a few variables and actions.
-        let library = site.load(EngineKind::Modsecurity).ok();
-        let Some(library) = library.filter(|_| site.rules().unwrap().beyond_core().is_empty())
-        else {
-            return Ok("are met");
-        };
+        if !site.rules()?.beyond_core().is_empty() {
+            return Ok("are met on the assisted engine");
+        }
+        let library = site.load(EngineKind::Modsecurity).map_err(|error| error.to_string())?;
         let theirs = play(&mut *library.engine.transaction(), &record);
         match Comparer::new(interpreter).compare(&record, &outcome, &theirs).unwrap().fault() {
             Some(fault) => Err(format!("{outcome}, but the library gives {theirs}: {fault}")),
