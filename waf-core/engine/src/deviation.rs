@@ -27,8 +27,8 @@ pub enum Deviation {
     UpdateKeepsDisruption,
     /// A phase 5 rule that denies, too late to block, is logged all the same.
     LateDenialLogged,
-    /// With body access off, the body is not read. libmodsecurity applies its size limit all the
-    /// same, and parses a request's for the rules of phases 3 to 5.
+    /// With body access off, the body is not read, nor is a response's after `allow`.
+    /// libmodsecurity applies the size limit all the same, and shows the body to later phases.
     BodyAccessOff,
     /// `expirevar` takes effect; 3.0.9 ignores it.
     VariablesExpire,

@@ -128,7 +128,10 @@ impl<S: Schedule> Transaction for Inspection<S> {
     }
 
     fn response_end(&mut self) -> Verdict {
-        if self.may_inspect_response_body() && self.inputs.inspects_response_body() {
+        let has_access =
+            self.runnable.rules.config.response_body_access && self.state.mode != EngineMode::Off;
+        let is_read = self.would_run(Phase::ResponseBody) || self.reads_bodies_regardless();
+        if has_access && is_read && self.inputs.inspects_response_body() {
             self.inputs.response_end();
             self.run(Phase::ResponseBody);
         }
