@@ -17,7 +17,7 @@ use std::{env, fs, iter};
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use weir_conformance::{Candidate, Crs, Level, Policy, Set};
-use weir_engine::{Deviations, Engine};
+use weir_engine::{Deviations, Engine, LogEntry};
 use weir_loader::{EngineKind, Options};
 use weir_replay::{Comparer, Record, Tally, play};
 
@@ -61,6 +61,10 @@ impl Trial {
         let comparer = Comparer::new(move |undone| weir_loader::interpreter(&file, undone));
         for record in records {
             let (ours, twin) = (play(&mut *core, record), play(&mut *plain, record));
+            // The matcher can rule out a value on which a search would exhaust its budget.
+            if ours.log != twin.log && twin.log.iter().any(reports_exhaustion) {
+                continue;
+            }
             ensure!(
                 (ours.status, &ours.log) == (twin.status, &twin.log),
                 "{}\n       core: {ours}\ninterpreter: {twin}\nfirst different entries: {:?}",
@@ -129,6 +133,10 @@ impl Trial {
              libmodsecurity {against_library}"
         )?)
     }
+}
+
+fn reports_exhaustion(entry: &LogEntry) -> bool {
+    entry.rule.is_none() && String::from_utf8_lossy(&entry.message).contains("backtracking budget")
 }
 
 fn load(kind: EngineKind, file: &Path) -> Result<Arc<dyn Engine>> {
