@@ -1,10 +1,11 @@
 //! Nothing is dead silently, and what works draws no warning.
 
 use weir_conformance::{Crs, Level, Policy};
-use weir_engine::Rules;
+use weir_engine::{Deviations, Rules};
+use weir_replay::play;
 
 use crate::errors::marked;
-use crate::site::Site;
+use crate::site::{Site, get};
 
 /// Settings and rules that draw no warning, for the cases to add to.
 const SOUND: &str = r#"
@@ -112,7 +113,10 @@ fn an_empty_list_and_stray_spaces_in_phrases_draw_warnings() {
 fn debians_own_load_file_draws_no_warning() {
     let rules = "SecResponseBodyAccess On\nInclude /usr/share/modsecurity-crs/owasp-crs.load";
     assert_eq!(warnings(&format!("{SOUND}{rules}")), [""; 0]);
-    Site::blocking(rules).assert_verdicts(&["/?q=<script>alert(1)</script>"], &[]);
+    // The interpreter, since the matcher for a whole CRS is slow to build.
+    let site = Site::blocking(rules);
+    let engine = weir_loader::interpreter(&site.path("main.conf"), Deviations::NONE).unwrap();
+    assert!(play(&mut *engine.transaction(), &get("/?q=<script>alert(1)</script>")).blocked());
 }
 
 #[test]
