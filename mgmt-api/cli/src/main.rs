@@ -3,6 +3,8 @@
 //! This crate must not know how rules are matched.
 
 mod check;
+mod job;
+mod learner;
 mod pruning;
 mod replay;
 mod run;
@@ -27,6 +29,9 @@ enum Command {
     Replay(replay::Args),
     /// Protect a site: run nginx with the rules in front of it, until interrupted
     Run(run::Args),
+    /// The service of weir run that learns from its traffic
+    #[command(hide = true)]
+    Learner(job::Args),
 }
 
 impl Command {
@@ -35,6 +40,7 @@ impl Command {
             Self::Check(args) => check::main(args),
             Self::Replay(args) => replay::main(args),
             Self::Run(args) => run::main(args),
+            Self::Learner(args) => learner::main(args),
         }
     }
 }

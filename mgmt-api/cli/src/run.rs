@@ -1,7 +1,10 @@
 //! `weir run`: protects one site, in the foreground, until it is told to stop.
 
+mod learning;
 mod nginx;
 mod run_dir;
+mod service;
+mod supervisor;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -9,23 +12,22 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
-use std::{env, thread};
+use std::{env, fmt};
 
 use anyhow::{Context, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rustix::process::{Resource, getrlimit};
-use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 use weir_config::{Config, DEFAULT_RULES, Machine, Origin, Policy, Rules, Site};
-use weir_loader::{EngineKind, Options};
+use weir_loader::{Blocking, EngineKind, Options};
 
-use self::nginx::{ChildProcess, Nginx, State};
+use self::learning::Learning;
+use self::nginx::{ChildProcess, Nginx};
 use self::run_dir::RunDir;
+use self::supervisor::Supervisor;
 
 const MODULE: &str = "libweir_nginx.so";
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 const PACKAGED_CRS: &str = "/usr/share/modsecurity-crs";
-const START_POLL: Duration = Duration::from_millis(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,6 +43,12 @@ pub struct Args {
     /// What evaluates the rules
     #[arg(long, default_value_t)]
     engine: EngineKind,
+    /// Whether a request that will be blocked is still matched against every rule: always, never,
+    /// or unless a worker blocks over 100 a second
+    #[arg(long, default_value_t, value_name = "MODE", value_parser = blocking())]
+    blocking: Blocking,
+    #[command(flatten)]
+    pruning: crate::pruning::Args,
     /// nginx's worker processes [default: one per processor]
     #[arg(long, value_name = "N")]
     workers: Option<NonZeroU16>,
@@ -50,9 +58,13 @@ pub struct Args {
     /// The management API's address; no effect in this release
     #[arg(long, value_name = "ADDR:PORT", value_parser = address)]
     admin: Option<SocketAddr>,
-    /// The length of the learner's window; no effect in this release
+    /// How long the learner watches traffic before each lesson [default: 60]
     #[arg(long, value_name = "SECONDS")]
     window: Option<NonZeroU32>,
+}
+
+fn blocking() -> impl TypedValueParser<Value = Blocking> {
+    PossibleValuesParser::new(["complete", "early", "adaptive"]).try_map(|name| name.parse())
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -67,11 +79,19 @@ impl Args {
         };
         ensure!(self.admin != self.listen, "--admin and --listen are both {listen}");
         let rules = self.rules.as_deref().map(path::absolute).transpose().context("--rules")?;
-        let policy =
-            Policy { rules: rules.map_or(Rules::Default, Rules::File), engine: self.engine };
+        let Options { pruning, stack, .. } = self.pruning.options()?;
+        let policy = Policy {
+            rules: rules.map_or(Rules::Default, Rules::File),
+            engine: self.engine,
+            blocking: self.blocking,
+            pruning,
+            without: stack.without,
+            static_paths: stack.static_paths,
+        };
         let name = "default".to_owned();
         Ok(Config {
             workers: self.workers,
+            window_seconds: self.window,
             sites: BTreeMap::from([(name.clone(), Site { listen, origin, policy: name.clone() })]),
             policies: BTreeMap::from([(name, policy)]),
         })
@@ -83,13 +103,22 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     config.validate()?;
     config.sites.values().try_for_each(check_addresses)?;
     let program = nginx::find()?;
-    let (run_dir, machine) = prepare(args.state.as_deref())?;
-    let conf = run_dir.write("nginx.conf", &weir_config::render(&config, &machine)?)?;
-    config.policies.values().try_for_each(|policy| check_rules(policy, &machine))?;
+    let (run_dir, mut machine) = prepare(args.state.as_deref())?;
+    check_policies(&config, &machine)?;
 
-    let signals = Signals::new([SIGINT, SIGTERM, SIGCHLD]).context("cannot handle signals")?;
+    // From here on there is shared memory to remove, so a signal must not simply end the process.
+    let supervisor = Supervisor::new()?;
+    let learns = config.policies.values().any(|policy| policy.engine != EngineKind::Modsecurity);
+    let learning = learns.then(|| Learning::prepare(&config, &mut machine, &run_dir)).transpose();
+    let mut learning = learning.unwrap_or_else(|error| {
+        say(format_args!("warning: nothing will be learned: {error:#}"));
+        None
+    });
+    let conf = run_dir.write("nginx.conf", &weir_config::render(&config, &machine)?)?;
+
     let mut nginx = ChildProcess::start(&program, &conf, &machine.pid_file)?;
-    let outcome = supervise(&mut nginx, signals, || announce(&config));
+    let (ready, check) = (|| announce(&config), || check_policies(&config, &machine));
+    let outcome = supervisor.run(&mut nginx, learning.as_mut(), ready, check);
     nginx.stop();
     outcome.map(|()| ExitCode::SUCCESS)
 }
@@ -129,9 +158,14 @@ fn prepare(state: Option<&Path>) -> anyhow::Result<(RunDir, Machine)> {
         state_dir: state.unwrap_or_else(|| run_dir.path().to_owned()),
         trusted_certificates: path::absolute(certificates.unwrap_or(SYSTEM_CERTIFICATES.into()))?,
         open_files: getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX),
+        exchange: None,
     };
     run_dir::create_private(&machine.cache_dir)?;
     Ok((run_dir, machine))
+}
+
+fn check_policies(config: &Config, machine: &Machine) -> anyhow::Result<()> {
+    config.policies.values().try_for_each(|policy| check_rules(policy, machine))
 }
 
 /// Loads a policy's rules for their errors and warnings. The matcher that this compiles stays in
@@ -142,39 +176,20 @@ fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<()> {
         !default || Path::new(PACKAGED_CRS).is_dir(),
         "the default rules need {PACKAGED_CRS}: install the package modsecurity-crs, or give --rules"
     );
-    let options = Options {
-        cache_dir: Some(machine.cache_dir.clone()),
-        state_dir: Some(machine.state_dir.clone()),
-        ..Options::default()
-    };
+    let options = machine.options(policy);
     for warning in weir_loader::load(policy.engine, machine.rule_file(policy), &options)?.warnings {
         // An operator who took the default did not write the package's files, and cannot mend them.
         if !(default && warning.starts_with(PACKAGED_CRS)) {
-            eprintln!("weir: warning: {warning}");
+            say(format_args!("warning: {warning}"));
         }
     }
     Ok(())
 }
 
-/// Calls `ready` once nginx listens. Returns when a signal asks for a stop, or nginx has ended.
-fn supervise(nginx: &mut impl Nginx, mut signals: Signals, ready: impl Fn()) -> anyhow::Result<()> {
-    let asks_for_stop = |signal| signal != SIGCHLD;
-    loop {
-        if signals.pending().any(asks_for_stop) {
-            return Ok(());
-        }
-        match nginx.state()? {
-            State::Starting => thread::sleep(START_POLL),
-            State::Listening => break ready(),
-            State::Ended(how) => bail!("nginx did not start ({how})"),
-        }
-    }
-    while !signals.wait().any(asks_for_stop) {
-        if let State::Ended(how) = nginx.state()? {
-            bail!("nginx ended unexpectedly ({how})");
-        }
-    }
-    Ok(())
+/// A closed standard error is no reason to stop serving.
+fn say(message: fmt::Arguments<'_>) {
+    // In one write, so that no worker's line cuts into it.
+    let _ = io::stderr().write_all(format!("weir: {message}\n").as_bytes());
 }
 
 fn announce(config: &Config) {

@@ -7,7 +7,7 @@ mod nginx_conf;
 mod origin;
 
 pub use model::{Config, Invalid, Policy, Rules, Site};
-pub use nginx_conf::{Machine, render};
+pub use nginx_conf::{Exchange, Machine, render};
 pub use origin::{InvalidOrigin, Origin};
 
 /// The SecLang of [`Rules::Default`]: Debian's CRS, blocking, with the settings that it needs.

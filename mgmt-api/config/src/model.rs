@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
-use std::num::NonZeroU16;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_loader::EngineKind;
+use weir_loader::{Blocking, EngineKind, Pruning};
 
 use crate::Origin;
 
 /// nginx has room for 1,024 processes, and a reload runs the old workers beside the new.
 const MAX_WORKERS: u16 = 512;
+const DEFAULT_WINDOW_SECONDS: u32 = 60;
 
 /// Everything that an operator decides.
 #[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize)]
@@ -19,6 +21,8 @@ const MAX_WORKERS: u16 = 512;
 pub struct Config {
     /// nginx's worker processes. Without it, one per processor.
     pub workers: Option<NonZeroU16>,
+    /// How long the learner watches before each lesson. Without it, a minute.
+    pub window_seconds: Option<NonZeroU32>,
     /// By name.
     pub sites: BTreeMap<String, Site>,
     /// By name.
@@ -45,6 +49,16 @@ pub struct Policy {
     pub rules: Rules,
     /// What evaluates it.
     pub engine: EngineKind,
+    /// Whether matching goes on once a request is sure to be blocked.
+    #[serde(with = "by_name")]
+    pub blocking: Blocking,
+    /// How much of the rules is left out.
+    #[serde(with = "by_name")]
+    pub pruning: Pruning,
+    /// The tags of languages and platforms that the site does not run. Only for `stack` pruning.
+    pub without: Vec<String>,
+    /// The paths under which plain GETs are not inspected. Only for `stack` pruning.
+    pub static_paths: Vec<String>,
 }
 
 /// Where a policy's SecLang comes from.
@@ -69,6 +83,11 @@ pub struct Invalid {
 }
 
 impl Config {
+    /// The length of the learner's window.
+    pub fn window(&self) -> Duration {
+        Duration::from_secs(self.window_seconds.map_or(DEFAULT_WINDOW_SECONDS, u32::from).into())
+    }
+
     /// Checks what the types alone cannot.
     pub fn validate(&self) -> Result<(), Invalid> {
         if self.workers.is_some_and(|workers| workers.get() > MAX_WORKERS) {
@@ -89,7 +108,39 @@ impl Config {
                 return invalid("policy", format!("no policy is named `{}`", site.policy));
             }
         }
-        Ok(())
+        self.policies.iter().try_for_each(|(name, policy)| policy.validate(name))
+    }
+}
+
+impl Policy {
+    fn validate(&self, name: &str) -> Result<(), Invalid> {
+        let is_stack = self.pruning == Pruning::Stack;
+        let problem = if is_stack && self.engine == EngineKind::Modsecurity {
+            "the modsecurity engine takes the rules as they are, so it cannot be `stack`"
+        } else if !(is_stack || self.without.is_empty() && self.static_paths.is_empty()) {
+            "leaving out tags or static paths changes verdicts, so it must be `stack`"
+        } else {
+            return Ok(());
+        };
+        Err(Invalid { field: format!("policies.{name}.pruning"), problem: problem.to_owned() })
+    }
+}
+
+/// For a choice that a document spells as a flag does.
+mod by_name {
+    use std::fmt::Display;
+    use std::str::FromStr;
+
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(choice: &impl Display, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(choice)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>, T: FromStr>(input: D) -> Result<T, D::Error> {
+        let name = String::deserialize(input)?;
+        name.parse().map_err(|_| Error::custom(format_args!("`{name}` is not one of the choices")))
     }
 }
 

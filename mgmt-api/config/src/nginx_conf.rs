@@ -3,13 +3,16 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+use weir_loader::{Options, Stack};
+
 use crate::{Config, Invalid, Origin, Policy, Rules, Site};
 
 /// The most connections of one worker. Each costs it about 500 bytes, used or not.
 const MAX_CONNECTIONS: u64 = 16384;
 
 /// What the machine adds to a [`Config`]. Paths are absolute.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Machine {
     /// The dynamic module.
     pub module: PathBuf,
@@ -27,6 +30,17 @@ pub struct Machine {
     pub trusted_certificates: PathBuf,
     /// How many files a worker may have open.
     pub open_files: u64,
+    /// Without it, nothing is learned.
+    pub exchange: Option<Exchange>,
+}
+
+/// Where the workers find what they share with the learner.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Exchange {
+    /// The file of the rings.
+    pub rings: PathBuf,
+    /// The folder of the snapshots.
+    pub snapshots: PathBuf,
 }
 
 impl Machine {
@@ -37,14 +51,29 @@ impl Machine {
             Rules::File(path) => path,
         }
     }
+
+    /// What loads a policy's rules just as the rendered configuration does.
+    pub fn options(&self, policy: &Policy) -> Options {
+        Options {
+            cache_dir: Some(self.cache_dir.clone()),
+            state_dir: Some(self.state_dir.clone()),
+            blocking: policy.blocking,
+            pruning: policy.pruning,
+            stack: Stack {
+                without: policy.without.clone(),
+                static_paths: policy.static_paths.clone(),
+            },
+            ..Options::default()
+        }
+    }
 }
 
 /// Validates `config`, and returns the `nginx.conf` that serves it.
 pub fn render(config: &Config, machine: &Machine) -> Result<String, Invalid> {
     config.validate()?;
     let spool = |name| quote("", &machine.spool_dir.join(name));
-    let sites = config.sites.values().enumerate().map(|(index, site)| {
-        render_site(&format!("site{index}"), site, &config.policies[&site.policy], machine)
+    let sites = config.sites.iter().enumerate().map(|(index, (name, site))| {
+        render_site(&format!("site{index}"), name, site, &config.policies[&site.policy], machine)
     });
     Ok(format!(
         include_str!("templates/main.conf"),
@@ -61,6 +90,7 @@ pub fn render(config: &Config, machine: &Machine) -> Result<String, Invalid> {
 
 fn render_site(
     id: &str,
+    name: &str,
     site: &Site,
     policy: &Policy,
     machine: &Machine,
@@ -75,12 +105,31 @@ fn render_site(
         origin = site.origin.authority(),
         secure = if site.origin.is_tls() { "s" } else { "" },
         rules = quote("", machine.rule_file(policy))?,
-        engine = policy.engine,
-        cache = quote("cache=", &machine.cache_dir)?,
-        state = quote("state=", &machine.state_dir)?,
+        parameters = rule_parameters(name, policy, machine)?.join("\n            "),
         proxy_tls = render_tls("proxy", &site.origin, machine)?,
         grpc_tls = render_tls("grpc", &site.origin, machine)?,
     ))
+}
+
+fn rule_parameters(site: &str, policy: &Policy, machine: &Machine) -> Result<Vec<String>, Invalid> {
+    let mut words = vec![
+        format!("engine={}", policy.engine),
+        format!("blocking={}", policy.blocking),
+        format!("pruning={}", policy.pruning),
+        quote("cache=", &machine.cache_dir)?,
+        quote("state=", &machine.state_dir)?,
+    ];
+    for (prefix, values) in [("without=", &policy.without), ("static_path=", &policy.static_paths)]
+    {
+        for value in values {
+            words.push(quote(prefix, value.as_ref())?);
+        }
+    }
+    if let Some(Exchange { rings, snapshots }) = &machine.exchange {
+        words.push(quote("site=", site.as_ref())?);
+        words.extend([quote("rings=", rings)?, quote("snapshots=", snapshots)?]);
+    }
+    Ok(words)
 }
 
 fn render_tls(module: &str, origin: &Origin, machine: &Machine) -> Result<String, Invalid> {

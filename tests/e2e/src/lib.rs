@@ -4,20 +4,30 @@
 //! This crate must not know any private item of the product.
 
 mod client;
+mod learning;
+mod load;
 mod origin;
 mod process;
 mod weir;
 
+use std::io::{self, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
 pub use client::{Connection, Message, PROTOCOLS, Protocol};
+pub use learning::{Mapping, Status};
+pub use load::{LOAD_RULES, Load};
 pub use origin::{Origin, respond};
 pub use process::Process;
 pub use weir::{ENGINES, Launch, Weir, built, free_address};
 
 /// How long anything may take. It is ample for compiling the CRS unoptimised on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Says that a test cannot run here. The test harness would hide what `eprintln!` prints.
+pub fn skip(test: &str, lack: &str) {
+    io::stderr().write_all(format!("SKIPPED for want of {lack}: {test}\n").as_bytes()).unwrap();
+}
 
 /// Polls until `probe` gives a value.
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {

@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, TcpListener};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::{mem, thread};
+use std::{io, mem, thread};
 
 use crate::{Connection, Message};
 
@@ -30,7 +30,16 @@ impl Origin {
         Self::plain_on("127.0.0.1:0")
     }
 
-    /// The same on another address.
+    /// One that answers every request with an empty 200, and records nothing.
+    pub fn forgetful() -> Self {
+        Self::streaming(|head, connection| {
+            if connection.copy_body(&head, &mut io::sink()).is_ok() {
+                respond(connection, 200, "", "");
+            }
+        })
+    }
+
+    /// [`plain`](Self::plain) on another address.
     pub fn plain_on(address: &str) -> Self {
         Self::recording(address, |_, out| {
             respond(out, 200, "Content-Type: text/plain\r\n", "hello")

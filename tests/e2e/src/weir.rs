@@ -51,12 +51,19 @@ pub struct Launch {
     dir: TempDir,
     command: Command,
     address: SocketAddr,
+    workers: u16,
 }
 
 impl Launch {
     /// For the built program in front of `upstream`.
     pub fn new(upstream: &str) -> Self {
         Self::in_dir(Command::new(built("weir")), private_dir(), upstream)
+    }
+
+    /// The same by way of `wrapper`, which must `exec` its further arguments.
+    pub fn through(mut wrapper: Command, upstream: &str) -> Self {
+        wrapper.arg(built("weir"));
+        Self::in_dir(wrapper, private_dir(), upstream)
     }
 
     /// For a copy of the program, with the given product of the build as its module, if any.
@@ -73,9 +80,9 @@ impl Launch {
     }
 
     fn in_dir(mut command: Command, dir: TempDir, upstream: &str) -> Self {
-        command.args(["run", "--workers", "1", "--upstream", upstream]).current_dir(&dir);
+        command.args(["run", "--upstream", upstream]).current_dir(&dir);
         command.env("XDG_CACHE_HOME", dir.path());
-        Self { dir, command, address: free_address() }
+        Self { dir, command, address: free_address(), workers: 1 }
     }
 
     /// Its working folder, which only its owner can enter.
@@ -106,6 +113,11 @@ impl Launch {
         Self { address, ..self }
     }
 
+    /// Gives it this many workers.
+    pub fn workers(self, workers: u16) -> Self {
+        Self { workers, ..self }
+    }
+
     /// Starts it, and waits until it says that it is ready.
     pub fn start(self) -> Weir {
         let mut weir = self.spawn();
@@ -130,11 +142,11 @@ impl Launch {
     }
 
     fn spawn(self) -> Weir {
-        let Self { dir, mut command, address } = self;
+        let Self { dir, mut command, address, workers } = self;
         let file = |name| File::create(dir.path().join(name)).unwrap();
-        command.args(["--listen", &address.to_string()]);
+        command.args(["--listen", &address.to_string(), "--workers", &workers.to_string()]);
         let child = command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
-        Weir { dir, child, address }
+        Weir { dir, child, address, killed_workers: Vec::new() }
     }
 }
 
@@ -146,6 +158,7 @@ fn private_dir() -> TempDir {
 pub struct Weir {
     dir: TempDir,
     child: Child,
+    killed_workers: Vec<Process>,
     /// Where it listens.
     pub address: SocketAddr,
 }
@@ -163,13 +176,20 @@ impl Weir {
 
     /// nginx's master.
     pub fn master(&self) -> Process {
-        self.process().children()[0]
+        let is_nginx = |child: &Process| child.arguments().contains("daemon off;");
+        self.process().children().into_iter().find(is_nginx).expect("nginx should be running")
     }
 
     /// nginx's one worker.
     pub fn worker(&self) -> Process {
         let only = |all: Vec<Process>| (all.len() == 1).then(|| all[0]);
         wait_for("one worker", || only(self.master().children()))
+    }
+
+    /// Sends SIGKILL to a worker. nginx's alert about that will not fail the test.
+    pub fn kill_worker(&mut self, worker: Process) {
+        self.killed_workers.push(worker);
+        worker.end_with(Signal::KILL);
     }
 
     /// Waits for it to end.
@@ -207,7 +227,12 @@ impl Drop for Weir {
             eprintln!("weir's log:\n{log}");
         } else {
             // A crashed worker and a request that nginx lost track of both end up here.
-            assert!(!log.contains("[alert]") && !log.contains("[crit]"), "{log}");
+            let is_expected = |line: &&str| {
+                let alert = |it: &Process| format!("worker process {} exited on signal 9", it.id());
+                self.killed_workers.iter().any(|worker| line.contains(&alert(worker)))
+            };
+            let grave = log.lines().filter(|it| it.contains("[alert]") || it.contains("[crit]"));
+            assert_eq!(grave.filter(|line| !is_expected(line)).count(), 0, "{log}");
         }
     }
 }

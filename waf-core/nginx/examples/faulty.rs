@@ -15,8 +15,14 @@ mod ffi;
 mod grpc;
 #[path = "../src/inspection.rs"]
 mod inspection;
+#[path = "../src/learning.rs"]
+mod learning;
 #[path = "../src/log_line.rs"]
 mod log_line;
+#[path = "../src/outbox.rs"]
+mod outbox;
+#[path = "../src/parameters.rs"]
+mod parameters;
 #[path = "../src/site.rs"]
 mod site;
 

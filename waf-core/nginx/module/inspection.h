@@ -28,6 +28,11 @@ typedef struct {
 } weir_headers_t;
 
 typedef struct {
+    size_t len;
+    weir_site_t **data;
+} weir_sites_t;
+
+typedef struct {
     struct sockaddr *client;
     struct sockaddr *server;
     ngx_str_t method;
@@ -45,6 +50,11 @@ typedef struct {
 weir_site_t *weir_site_open(ngx_str_t file, weir_strings_t parameters,
                             void (*report)(void *context, ngx_str_t error), void *context);
 void weir_site_close(weir_site_t *site);
+
+/* For a worker, with all its sites. Returns the milliseconds until it is due again, or 0. */
+uint32_t weir_tick(weir_sites_t sites);
+/* Ends a worker's share in learning. It can still serve. */
+void weir_retire(weir_sites_t sites);
 
 void weir_grpc_confirm(weir_site_t *site, ngx_str_t service);
 bool weir_grpc_is_confirmed(weir_site_t *site, ngx_str_t service);

@@ -27,7 +27,19 @@ static char *rules_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *data) {
     }
     cleanup->handler = close_site;
     cleanup->data = conf->site;
+
+    weir_site_t **slot =
+        ngx_array_push(ngx_http_conf_get_module_main_conf(cf, ngx_http_weir_module));
+    if (slot == NULL) {
+        return NGX_CONF_ERROR;
+    }
+    *slot = conf->site;
     return NGX_CONF_OK;
+}
+
+/* The main configuration is the list of all sites. */
+static void *create_sites(ngx_conf_t *cf) {
+    return ngx_array_create(cf->pool, 1, sizeof(weir_site_t *));
 }
 
 static void *create_conf(ngx_conf_t *cf) {
@@ -229,6 +241,7 @@ static ngx_command_t directives[] = {
 
 static ngx_http_module_t hooks = {
     .postconfiguration = install_handlers,
+    .create_main_conf = create_sites,
     .create_srv_conf = create_conf,
     .merge_srv_conf = merge_conf,
 };
@@ -239,4 +252,6 @@ ngx_module_t ngx_http_weir_module = {
     .commands = directives,
     .type = NGX_HTTP_MODULE,
     .init_module = weir_http2_init,
+    .init_process = weir_timer_start,
+    .exit_process = weir_timer_stop,
 };

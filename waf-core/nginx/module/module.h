@@ -64,6 +64,10 @@ void weir_linger(ngx_http_request_t *r);
 /* spool.c */
 void weir_spool_watch(ngx_http_request_t *r, weir_ctx_t *ctx);
 
+/* timer.c */
+ngx_int_t weir_timer_start(ngx_cycle_t *cycle);
+void weir_timer_stop(ngx_cycle_t *cycle);
+
 /* response.c */
 void weir_response_filters_init(void);
 

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 use weir_engine::{Header, Request, Response};
 
 use crate::inspection::{Inspection, Step, shield};
+use crate::learning::{self, Link};
 use crate::log_line::Summary;
 use crate::site::Site;
 
@@ -50,6 +51,13 @@ struct Pair {
 impl Span<Pair> {
     fn headers(&self) -> SmallVec<[Header<'_>; 32]> {
         self.get().iter().map(|pair| (pair.name.get(), pair.value.get())).collect()
+    }
+}
+
+impl Span<*mut Site> {
+    fn links(&mut self) -> Vec<&mut Link> {
+        // SAFETY: the sites are distinct and open, and no other call is using one.
+        self.get().iter().filter_map(|&site| unsafe { &mut *site }.link.as_mut()).collect()
     }
 }
 
@@ -111,6 +119,17 @@ extern "C" fn weir_site_open(
 #[unsafe(no_mangle)]
 extern "C" fn weir_site_close(site: Box<Site>) {
     shield(|| drop(site));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_tick(mut sites: Span<*mut Site>) -> u32 {
+    let delay = shield(|| learning::tick(sites.links())).flatten();
+    delay.map_or(0, |delay| delay.as_millis() as u32)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_retire(mut sites: Span<*mut Site>) {
+    shield(|| learning::retire(sites.links()));
 }
 
 #[unsafe(no_mangle)]

@@ -3,7 +3,7 @@
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use weir_engine::{Block, Engine, Request, Response, Transaction, Verdict};
+use weir_engine::{Block, Request, Response, Transaction, Verdict};
 
 use crate::coding::{Coding, Decoder};
 use crate::log_line::{self, Summary};
@@ -81,8 +81,8 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    pub fn new(engine: &dyn Engine) -> Self {
-        Self { transaction: shield(|| engine.transaction()), progress: Progress::default() }
+    pub fn new(transaction: impl FnOnce() -> Box<dyn Transaction>) -> Self {
+        Self { transaction: shield(transaction), progress: Progress::default() }
     }
 
     pub fn request_headers(&mut self, request: &Request<'_>) -> Step {
@@ -147,10 +147,11 @@ impl Inspection {
             transaction.finish(summary.status);
             Ok(false)
         });
-        let log = shield(|| self.transaction.as_ref().map(|transaction| transaction.log()));
-        let (log, failure) = (log.flatten().unwrap_or_default(), self.progress.failure.as_deref());
+        let log = shield(|| self.transaction.as_ref().map(|it| (it.log(), it.is_partial())));
+        let (log, partial) = log.flatten().unwrap_or_default();
+        let failure = self.progress.failure.as_deref();
         if blocked || failure.is_some() || !log.is_empty() {
-            self.progress.line = log_line::compose(summary, blocked, failure, log);
+            self.progress.line = log_line::compose(summary, blocked, partial, failure, log);
         }
         &self.progress.line
     }

@@ -9,7 +9,10 @@ mod exports;
 mod ffi;
 mod grpc;
 mod inspection;
+mod learning;
 mod log_line;
+mod outbox;
+mod parameters;
 mod site;
 
 // The `faulty` example puts its own in this place.

@@ -23,6 +23,7 @@ pub struct Summary<'a> {
 pub fn compose(
     summary: &Summary<'_>,
     blocked: bool,
+    partial: bool,
     failure: Option<&str>,
     log: &[LogEntry],
 ) -> String {
@@ -34,6 +35,9 @@ pub fn compose(
         Escaped(summary.uri, MAX_URI),
         summary.status.as_ref().map_or(&"none" as &dyn Display, |status| status),
     );
+    if partial {
+        line.push_str(" partial");
+    }
     if let Some(failure) = failure {
         append(&mut line, format_args!(" [refused \"{failure}\"]"));
     }
@@ -107,7 +111,7 @@ mod tests {
     fn escapes_what_the_client_chose() {
         let summary = Summary { client: b"::1", method: b"GET", uri: b"/\"\xff", status: None };
         assert_eq!(
-            compose(&summary, false, None, &[entry(7, b"a\nb\\", b"ARGS:\x1b")]),
+            compose(&summary, false, false, None, &[entry(7, b"a\nb\\", b"ARGS:\x1b")]),
             r#"detected client=::1 method=GET uri="/\x22\xff" status=none [7 "a\x0ab\x5c" in "ARGS:\x1b"]"#
         );
     }
@@ -117,7 +121,7 @@ mod tests {
         let long = [0; 5000];
         let summary = Summary { client: b"::1", method: &long, uri: &long, status: Some(403) };
         let log: Vec<_> = (1..=100).map(|id| entry(id, &long, &long)).collect();
-        let line = compose(&summary, true, None, &log);
+        let line = compose(&summary, true, true, None, &log);
         assert!(line.len() < MAX_LINE + 20, "{line}");
         assert!(line.contains(" [1 \"") && line.contains(" more] [100 \""), "{line}");
     }

@@ -1,15 +1,14 @@
 //! A server's rules, and the inspections that a worker keeps ready for it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use weir_engine::Engine;
-use weir_loader::{EngineKind, Options};
 
 use crate::grpc::Services;
 use crate::inspection::Inspection;
+use crate::learning::Link;
+use crate::parameters::{Parameters, path};
 
 /// The most inspections kept for later requests, which bounds what a burst leaves behind.
 const MAX_IDLE: usize = 512;
@@ -21,33 +20,34 @@ pub struct Site {
     #[expect(clippy::vec_box, reason = "nginx holds an inspection by its address")]
     idle: Vec<Box<Inspection>>,
     pub grpc: Services,
+    /// None for a site that does not learn.
+    pub link: Option<Link>,
 }
 
 impl Site {
-    /// Loads `weir_rules FILE [engine=ENGINE] [cache=DIR] [state=DIR]`.
+    /// Loads `weir_rules FILE [NAME=VALUE]...`.
     pub fn open(file: &[u8], parameters: &[&[u8]]) -> Result<Self, String> {
-        let path = |bytes| Path::new(OsStr::from_bytes(bytes));
-        let mut kind = EngineKind::Core;
-        let mut options = Options::default();
-        for parameter in parameters {
-            if let Some(name) = parameter.strip_prefix(b"engine=") {
-                let name = String::from_utf8_lossy(name);
-                kind = name.parse::<EngineKind>().map_err(|error| error.to_string())?;
-            } else if let Some(dir) = parameter.strip_prefix(b"cache=") {
-                options.cache_dir = Some(path(dir).into());
-            } else if let Some(dir) = parameter.strip_prefix(b"state=") {
-                options.state_dir = Some(path(dir).into());
-            } else {
-                return Err(format!("unknown parameter \"{}\"", parameter.escape_ascii()));
-            }
-        }
-        let loaded = crate::load(kind, path(file), &options).map_err(|error| error.to_string())?;
-        Ok(Self { engine: loaded.engine, idle: Vec::new(), grpc: Services::default() })
+        let Parameters { kind, options, name, rings, snapshots } = Parameters::parse(parameters)?;
+        let loaded = crate::load(kind, &path(file), &options).map_err(|error| error.to_string())?;
+        let link = match (name, rings, snapshots) {
+            (None, None, None) => None,
+            (Some(name), Some(rings), Some(snapshots)) => loaded.engine.pupil().and_then(|pupil| {
+                // A site must be served even if it cannot learn. Standard error is the error log.
+                let report = |error: &_| _ = writeln!(io::stderr(), "weir: no learning: {error}");
+                Link::open(pupil, name, &rings, &snapshots).inspect_err(report).ok()
+            }),
+            _ => return Err("the parameters site, rings and snapshots go together".to_owned()),
+        };
+        Ok(Self { engine: loaded.engine, idle: Vec::new(), grpc: Services::default(), link })
     }
 
     /// An inspection for a new request.
     pub fn begin(&mut self) -> Box<Inspection> {
-        self.idle.pop().unwrap_or_else(|| Box::new(Inspection::new(&*self.engine)))
+        let transaction = || match &self.link {
+            Some(link) => link.record(self.engine.transaction()),
+            None => self.engine.transaction(),
+        };
+        self.idle.pop().unwrap_or_else(|| Box::new(Inspection::new(transaction)))
     }
 
     /// Takes back an inspection, at whatever stage.

@@ -9,8 +9,8 @@ use std::{env, io, thread};
 use anyhow::{Context, ensure};
 use rustix::io::Errno;
 use rustix::process::{
-    Pid, Signal, WaitOptions, getpid, getppid, kill_process_group, set_child_subreaper,
-    set_parent_process_death_signal, waitpgid,
+    Pid, Signal, WaitOptions, getpid, getppid, kill_process, kill_process_group,
+    set_child_subreaper, set_parent_process_death_signal, waitpgid,
 };
 
 /// Where packages put nginx. An ordinary user's `PATH` has neither.
@@ -23,6 +23,9 @@ const STOP_POLL: Duration = Duration::from_millis(10);
 pub trait Nginx {
     /// What it is doing now. Never waits.
     fn state(&mut self) -> anyhow::Result<State>;
+
+    /// Has it read its files again, and replace its workers without dropping a connection.
+    fn reload(&mut self) -> anyhow::Result<()>;
 
     /// Returns once none of its processes is left.
     fn stop(self);
@@ -82,6 +85,10 @@ impl Nginx for ChildProcess {
         })
     }
 
+    fn reload(&mut self) -> anyhow::Result<()> {
+        kill_process(Pid::from_child(&self.master), Signal::HUP).context("cannot signal nginx")
+    }
+
     fn stop(self) {
         let (group, asked) = (Pid::from_child(&self.master), Instant::now());
         loop {
@@ -102,7 +109,7 @@ impl Nginx for ChildProcess {
 
 /// Has the kernel stop the command's process when this one ends, even by SIGKILL.
 #[allow(unsafe_code)]
-fn end_with_this_process(command: &mut Command) {
+pub fn end_with_this_process(command: &mut Command) {
     let parent = getpid();
     let bind = move || {
         set_parent_process_death_signal(Some(Signal::TERM))?;

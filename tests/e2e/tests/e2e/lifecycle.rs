@@ -68,6 +68,9 @@ fn bad_flags_are_named() {
         ("--listen 127.0.0.1:1 --upstream 127.0.0.1:2".to_owned(), "expected a URL"),
         (format!("{site} --workers 0"), "--workers"),
         (format!("{site} --window 0"), "--window"),
+        (format!("{site} --blocking soon"), "complete, early, adaptive"),
+        (format!("{site} --without language-php"), "--pruning stack"),
+        (format!("{site} --pruning stack --engine modsecurity"), "cannot be `stack`"),
         (format!("{site} --engine fast"), "unknown engine"),
         (format!("{site} --admin 127.0.0.1:1"), "--admin"),
     ] {
@@ -148,7 +151,7 @@ fn a_reload_takes_new_rules_and_survives_broken_ones() {
         let weir = launch(&Origin::plain(), "").flag("--engine", engine).start();
         let reload = |rules: &str| {
             fs::write(weir.dir().join("rules.conf"), rules).unwrap();
-            weir.master().signal(Signal::HUP);
+            weir.process().signal(Signal::HUP);
         };
         for word in ["first", "second"] {
             let old = weir.worker();
@@ -157,8 +160,13 @@ fn a_reload_takes_new_rules_and_survives_broken_ones() {
             assert_eq!(weir.curl(Http1, &format!("/?q={word}"), &[]).status(), 403);
             assert_eq!(weir.curl(Http1, "/?q=attack", &[]).status(), 200);
         }
+        let worker = weir.worker();
         reload("SecRule ARGS\n");
+        assert!(weir.logged("not reloaded")[0].contains("rules.conf"));
+        assert!(!weir.log().contains("[emerg]"));
+        weir.master().signal(Signal::HUP);
         weir.logged("[emerg]");
         assert_eq!(weir.curl(Http1, "/?q=second", &[]).status(), 403);
+        assert_eq!(weir.worker(), worker);
     }
 }

@@ -36,6 +36,11 @@ impl Reader {
         }
     }
 
+    /// Lets go of the files until the next refresh.
+    pub fn close(&mut self) {
+        self.open = None;
+    }
+
     /// Calls `read` with the newest lesson, if there is one. Returns false if the lesson may have
     /// been overwritten meanwhile: whatever `read` copied out must then be thrown away.
     pub fn lesson(&mut self, read: &mut dyn FnMut(Lesson<'_>)) -> bool {

@@ -1,0 +1,56 @@
+//! The shared memory and the services with which an instance learns.
+
+use std::num::NonZero;
+use std::path::Path;
+use std::process::Stdio;
+use std::thread;
+
+use anyhow::Context;
+use weir_config::{Config, Exchange, Machine};
+use weir_exchange::{Area, Rings};
+
+use super::run_dir::RunDir;
+use super::service::Service;
+use crate::job::{self, Job};
+
+const TMPFS: &str = "/dev/shm";
+
+/// When dropped, stops the services and then removes what they have published.
+pub struct Learning {
+    services: Vec<Service>,
+    area: Area,
+    _rings: Rings,
+}
+
+impl Learning {
+    /// Sets it all up, and tells `machine` where it is. No service starts yet.
+    pub fn prepare(
+        config: &Config,
+        machine: &mut Machine,
+        run_dir: &RunDir,
+    ) -> anyhow::Result<Self> {
+        let workers = job::workers_user()?;
+        let area = Area::create(Path::new(TMPFS), workers).context(TMPFS)?;
+        // During a reload, the old workers run beside the new.
+        let count = config.workers.map(NonZero::into).or(thread::available_parallelism().ok());
+        let rings = Rings::create(2 * count.map_or(1, NonZero::get)).context("the rings")?;
+
+        let (config, folders) = (config.clone(), area.folders());
+        let job = Job { config, machine: machine.clone(), rings: rings.path()?, folders, workers };
+        let file = run_dir.write("job.json", &serde_json::to_string(&job)?)?;
+        let services = vec![Service::new("learner", &file, Stdio::null(), &machine.state_dir)?];
+        machine.exchange = Some(Exchange { rings: job.rings, snapshots: job.folders.shared });
+        Ok(Self { services, area, _rings: rings })
+    }
+
+    /// Puts back whatever has been deleted or has ended.
+    pub fn tend(&mut self) {
+        self.area.mend();
+        self.services.iter_mut().for_each(Service::tend);
+    }
+
+    /// For when the rules have been found good.
+    pub fn hurry(&mut self) {
+        self.services.iter_mut().for_each(Service::hurry);
+    }
+}

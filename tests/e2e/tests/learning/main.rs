@@ -1,0 +1,11 @@
+//! Learning, through real nginx. Huge pages have a program of their own.
+
+mod recovery;
+mod set_up;
+mod verdicts;
+
+use weir_e2e::{LOAD_RULES, Launch, Origin};
+
+fn launch() -> Launch {
+    Launch::new(&Origin::forgetful().url).rules(LOAD_RULES).learning()
+}
