@@ -1,0 +1,88 @@
+//! The matcher's cache on disk, its identity, and long values.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use weir_engine::learning::Fingerprint;
+use weir_engine::matcher::Cache;
+use weir_engine::{Core, Deviations, Engine, Interpreter, Request, Rules};
+
+const RULES: &str = r#"SecRuleEngine On
+SecRule ARGS "@rx union\s+select" "id:1,phase:2,t:lowercase,pass"
+SecRule ARGS "@pm passwd shadow" "id:2,phase:2,pass"
+SecRule REQUEST_BODY "@rx <script\b" "id:3,phase:2,t:urlDecodeUni,t:htmlEntityDecode,t:lowercase,pass"
+"#;
+
+fn rules(text: &str) -> Arc<Rules> {
+    let document = weir_seclang::parse(text.as_bytes(), Path::new("rules.conf")).unwrap();
+    Arc::new(Rules::compile(&document, Deviations::NONE).unwrap())
+}
+
+/// The engine, its matcher's identity, and how many parts had to be built.
+fn compile(text: &str, folder: &Path) -> (Core, Fingerprint, usize) {
+    let cache = Cache::new(Some(folder));
+    let core = Core::new(rules(text), &cache, None).unwrap();
+    let fingerprint = core.pupil().unwrap().fingerprint();
+    (core, fingerprint, cache.built())
+}
+
+fn logged(engine: &dyn Engine, uri: &str, body: &[u8]) -> Vec<u32> {
+    let (address, mut transaction) = ("127.0.0.1:80".parse().unwrap(), engine.transaction());
+    _ = transaction.request_headers(&Request {
+        client: address,
+        server: address,
+        method: b"POST",
+        uri: uri.as_bytes(),
+        version: b"1.1",
+        headers: &[],
+    });
+    _ = transaction.request_body(body);
+    _ = transaction.request_end();
+    transaction.log().iter().filter_map(|entry| entry.rule).collect()
+}
+
+#[test]
+fn a_second_load_and_an_exclusion_build_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, first, built) = compile(RULES, folder.path());
+    assert!(built > 0);
+    let exclusions = ["", "SecRuleRemoveById 2", "SecRuleUpdateTargetById 1 !ARGS:q"];
+    for exclusion in exclusions {
+        let (_, fingerprint, built) = compile(&format!("{RULES}{exclusion}"), folder.path());
+        assert_eq!((fingerprint, built), (first, 0), "{exclusion}");
+    }
+    let (_, other, built) = compile(&RULES.replace("shadow", "group"), folder.path());
+    assert!(other != first && built > 0);
+}
+
+#[test]
+fn a_damaged_cache_is_built_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, _, parts) = compile(RULES, folder.path());
+    for path in fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let mut bytes = fs::read(&path).unwrap();
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+        fs::write(path, bytes).unwrap();
+    }
+    let (core, _, built) = compile(RULES, folder.path());
+    assert_eq!(built, parts);
+    assert_eq!(logged(&core, "/?q=UNION+SELECT+passwd", b""), [1, 2]);
+}
+
+#[test]
+fn a_match_is_found_wherever_it_lies_in_a_long_value() {
+    let folder = tempfile::tempdir().unwrap();
+    let (core, plain) = (compile(RULES, folder.path()).0, Interpreter::new(rules(RULES)).unwrap());
+    // Around the lengths at which the matcher changes its method, and the edge of a stream's window.
+    for length in [1 << 10, 4 << 10, 320 << 10].into_iter().flat_map(|edge| edge - 24..edge + 2) {
+        let padding = " ".repeat(length);
+        for (end, expected) in [("%26%23x3c;SCR%u0049PT", &[3][..]), ("%26%23x3c;SCRIPTS", &[])] {
+            let body = format!("{padding}{end}").into_bytes();
+            assert_eq!(logged(&core, "/", &body), expected, "{length}");
+            assert_eq!(logged(&plain, "/", &body), expected, "{length}");
+        }
+        assert_eq!(logged(&core, &format!("/?q=Union{padding}Select"), b""), [1], "{length}");
+    }
+}
