@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 use weir_conformance::{Crs, Level, Policy, Set};
 use weir_loader::EngineKind;
+use weir_replay::Record;
 
 use crate::race::Workload;
 
@@ -59,7 +60,9 @@ struct Setup {
     policies: [Policy; 2],
     engines: Vec<EngineKind>,
     rounds: usize,
-    /// `traffic.py`'s default mix.
+    /// The start of `traffic.py`'s default mix, for Weir to learn from.
+    lesson: Vec<Record>,
+    /// The rest of it.
     synthetic: Workload,
 }
 
@@ -82,11 +85,14 @@ fn main() -> anyhow::Result<()> {
     println!("libmodsecurity {}, {}", weir_loader::modsecurity_version(), nginx::version()?);
 
     let rounds = args.rounds.into();
-    let records = Set::Synthetic(Workload::records_needed(rounds)).records()?;
+    let mut lesson =
+        Set::Synthetic(learning::LESSON + Workload::records_needed(rounds)).records()?;
+    let records = lesson.split_off(learning::LESSON);
     let setup = Setup {
         policies: [Policy(crs, Level::Pl1), Policy(crs, Level::Pl2)],
         engines: args.engines,
         rounds,
+        lesson,
         synthetic: Workload::fresh(&records),
     };
     sections.iter().try_for_each(|section| match section {

@@ -1,4 +1,5 @@
 //! The section that measures whole proxies: one worker each, in front of the same origin.
+//! Weir learns first, from other requests than those that it is measured on.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -6,9 +7,13 @@ use std::process::Command;
 
 use weir_loader::EngineKind;
 
+use crate::learning::server::{SHORT_WINDOW, teach};
 use crate::race::{Contender, Pace, race};
 use crate::server::{Server, free_address};
 use crate::{Setup, engine, nginx};
+
+/// Weir's state folder, in that of its server.
+const STATE: &str = "state";
 
 pub fn run(setup: &Setup) -> anyhow::Result<()> {
     let origin = nginx::origin()?;
@@ -28,7 +33,11 @@ pub fn run(setup: &Setup) -> anyhow::Result<()> {
             contender("nginx, no WAF", Pace::Fast, nginx::bare(origin.address)?),
         ];
         for &kind in &setup.engines {
-            let server = weir(origin.address, &rules, kind)?;
+            let mut server = weir(origin.address, &rules, kind)?;
+            if kind == EngineKind::Core {
+                let state = server.folder.path().join(STATE);
+                teach(&mut server, &state, &setup.lesson)?;
+            }
             contenders.push(contender(&format!("Weir, {kind}"), engine::pace(kind), server));
         }
         let title = format!("One nginx worker: {policy}, traffic.py");
@@ -41,10 +50,10 @@ pub fn run(setup: &Setup) -> anyhow::Result<()> {
 fn weir(origin: SocketAddr, rules: &Path, kind: EngineKind) -> anyhow::Result<Server> {
     Server::start(|address, folder| {
         let mut command = Command::new(std::env::current_exe()?.with_file_name("weir"));
-        command.args(["run", "--workers=1", &format!("--engine={kind}")]);
+        command.args(["run", "--workers=1", SHORT_WINDOW, &format!("--engine={kind}")]);
         command.args([format!("--listen={address}"), format!("--upstream=http://{origin}")]);
         command.arg(format!("--admin={}", free_address()?));
-        command.arg("--rules").arg(rules).arg("--state").arg(folder.join("state"));
+        command.arg("--rules").arg(rules).arg("--state").arg(folder.join(STATE));
         Ok(command)
     })
 }

@@ -44,7 +44,7 @@ pub struct Workload {
 
 impl Workload {
     const ROUND: usize = 5000;
-    const COMMON: usize = 500;
+    const COMMON: usize = 300;
 
     /// How many records [`fresh`](Self::fresh) needs for this many rounds.
     pub fn records_needed(rounds: usize) -> usize {

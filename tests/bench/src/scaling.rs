@@ -82,6 +82,7 @@ pub fn run(setup: &Setup) -> anyhow::Result<()> {
             row([&name, &format!("{ours:.1}"), &growth.unwrap_or_default(), &theirs, &ratio]);
         }
     }
+    println!("  An upload is parsed whole, but REQUEST_BODY holds only the start of a large one.");
     Ok(())
 }
 

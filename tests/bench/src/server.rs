@@ -25,7 +25,7 @@ pub struct Server {
     worker: u32,
     // Fields are dropped in order, so the process has ended before its folder goes.
     _process: Process,
-    _folder: TempDir,
+    pub folder: TempDir,
 }
 
 /// Stops its child when dropped.
@@ -70,7 +70,7 @@ impl Server {
             if let [worker] = workers_under(process.0.id())?[..]
                 && TcpStream::connect(address).is_ok()
             {
-                return Ok(Self { address, worker, _process: process, _folder: folder });
+                return Ok(Self { address, worker, _process: process, folder });
             }
             ensure!(started.elapsed() < START_TIMEOUT, "{program} did not start its one worker");
             std::thread::sleep(Duration::from_millis(50));

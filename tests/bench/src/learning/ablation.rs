@@ -9,7 +9,7 @@ use weir_engine::{Deviations, Tuning};
 use weir_learner::Settings;
 use weir_loader::{EngineKind, Options};
 
-use super::{LESSON, Stream, chart, contender, core, row, table_alone};
+use super::{LESSON, Stream, chart, contender, core, row, table_alone, tuned};
 use crate::Setup;
 use crate::race::{Pace, medians};
 
@@ -32,7 +32,7 @@ pub fn run(setup: &Setup, chart_file: Option<&Path>) -> anyhow::Result<()> {
     let library = weir_loader::load(EngineKind::Modsecurity, &rules, &Options::default())?.engine;
     let interpreter = weir_loader::interpreter(&rules, Deviations::NONE)?;
     let pruned =
-        policy.core(Tuning { matcher: false, worker_cache: false, ..Tuning::default() }, None)?;
+        tuned(policy, Tuning { matcher: false, worker_cache: false, ..Tuning::default() })?;
     let matching = core(policy, Complete, false)?;
 
     let mut columns = Vec::new();

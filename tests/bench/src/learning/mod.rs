@@ -5,13 +5,15 @@ pub mod ablation;
 pub mod cache;
 mod chart;
 pub mod order;
+pub mod server;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use weir_conformance::{Classroom, Policy};
 use weir_engine::learning::Blocking;
-use weir_engine::{Engine, Tuning};
+use weir_engine::matcher::Cache;
+use weir_engine::{Core, Engine, Rules, Tuning};
 use weir_learner::{Report, Settings};
 use weir_replay::Record;
 
@@ -20,8 +22,8 @@ use crate::race::{Contender, Pace, Workload};
 /// The requests that are learned from.
 pub const LESSON: usize = 20_000;
 /// The requests of a round, and how many of them a slow contender plays.
-const ROUND: usize = 2000;
-const COMMON: usize = 150;
+const ROUND: usize = 1000;
+const COMMON: usize = 100;
 
 /// A stream of requests, cut in two.
 struct Stream {
@@ -61,8 +63,13 @@ fn table_alone() -> Settings {
 }
 
 fn core(policy: Policy, blocking: Blocking, worker_cache: bool) -> anyhow::Result<Arc<dyn Engine>> {
-    let tuning = Tuning { blocking, worker_cache, ..Tuning::default() };
-    policy.core(tuning, weir_loader::default_cache_dir().as_deref())
+    tuned(policy, Tuning { blocking, worker_cache, ..Tuning::default() })
+}
+
+fn tuned(policy: Policy, tuning: Tuning) -> anyhow::Result<Arc<dyn Engine>> {
+    let rules = Arc::new(Rules::load(&policy.path()?)?);
+    let cache_dir = weir_loader::default_cache_dir();
+    Ok(Arc::new(Core::tuned(rules, &Cache::new(cache_dir.as_deref()), None, tuning)?))
 }
 
 fn contender(name: &str, pace: Pace, engine: &Arc<dyn Engine>) -> Contender {
