@@ -39,20 +39,18 @@ impl Classroom {
         Ok(Self { engine, pupil, learner, board })
     }
 
-    /// Plays `records` as a worker would, with every one of them sampled. Returns each one's
-    /// outcome, and whether it stopped early.
-    pub fn play(&mut self, records: &[Record]) -> Vec<(Outcome, bool)> {
+    /// Plays `records` as a worker would, with every one of them sampled.
+    pub fn play(&mut self, records: &[Record]) -> Vec<Outcome> {
         let mut transaction = self.engine.transaction();
         let sampled = |record| {
             self.board.notes().values = Some(Vec::new());
-            let stops_before = self.counters().early_stops;
             let outcome = play(&mut *transaction, record);
             let values = self.board.notes().values.take();
             for (bank, wanted, value) in values.unwrap_or_default() {
                 self.learner.value(bank, wanted, &value);
             }
             self.learner.request(|study| drop(play(study, record)));
-            (outcome, self.counters().early_stops > stops_before)
+            outcome
         };
         records.iter().map(sampled).collect()
     }

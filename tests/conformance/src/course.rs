@@ -11,24 +11,27 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use weir_engine::learning::{Blocking, Counters};
-use weir_engine::{Deviations, Engine, Tuning};
+use weir_engine::{Deviations, Engine};
 use weir_learner::Settings;
+use weir_loader::{EngineKind, Options};
 use weir_replay::{Outcome, Record, play};
 
 use crate::{Classroom, Level, Policy, Reference, Set};
 
 /// A set is taught in this many parts.
 const PARTS: usize = 4;
+/// The assisted engine is slow, so it takes only this many requests of each part.
+const ASSISTED_PART: usize = 250;
 /// Adaptive blocking that has not turned early after this many rounds of attacks never will.
 const LONGEST_FLOOD: usize = 200;
 
-/// The core's blocking mode, and whether its worker cache is on. With that off, every repeat is the
-/// snapshot's to answer.
-const TUNINGS: [(Blocking, bool); 4] = [
-    (Blocking::Complete, true),
-    (Blocking::Early, true),
-    (Blocking::Early, false),
-    (Blocking::Adaptive, true),
+/// Each engine that learns, its blocking mode, and whether its worker cache is on. With that off,
+/// every repeat is the snapshot's to answer.
+const PUPILS: &[(EngineKind, Blocking, bool)] = &[
+    (EngineKind::Core, Blocking::Complete, true),
+    (EngineKind::Core, Blocking::Early, true),
+    (EngineKind::Core, Blocking::Early, false),
+    (EngineKind::Core, Blocking::Adaptive, true),
 ];
 
 /// Teaches each engine the requests of `reference`, with the project's own cases as a change of
@@ -43,14 +46,19 @@ pub fn check_learning(policy: Policy, reference: &Reference, cache_dir: &Path) -
     });
     let mut course = Course { set, attacks };
 
-    for (blocking, worker_cache) in TUNINGS {
-        if policy.1 != Level::Suite || blocking == Blocking::Complete {
-            let tuning = Tuning { blocking, worker_cache, ..Tuning::default() };
-            let caches = if worker_cache { "both caches" } else { "snapshot alone" };
-            let (name, engine) =
-                (format!("core, {blocking}, {caches}"), policy.core(tuning, Some(cache_dir))?);
-            course.check(&name, engine, blocking, usize::MAX)?;
+    for &(kind, blocking, worker_cache) in PUPILS {
+        if policy.1 == Level::Suite && blocking != Blocking::Complete {
+            continue;
         }
+        let cache_dir = Some(cache_dir.to_owned());
+        let options = Options { cache_dir, blocking, worker_cache, ..Options::default() };
+        let engine = weir_loader::load(kind, &rules, &options)?.engine;
+        let caches = if worker_cache { "both caches" } else { "snapshot alone" };
+        let title = format!("{}: learning {kind}, {blocking}, {caches}", reference.title);
+        let most = if kind == EngineKind::Core { usize::MAX } else { ASSISTED_PART };
+        let summary = course.teach(engine, blocking, most).with_context(|| title.clone())?;
+        // The test harness hides what `eprintln!` prints in a test that passes.
+        io::stderr().write_all(format!("{title}: {summary}\n").as_bytes())?;
     }
     Ok(())
 }
@@ -61,20 +69,7 @@ struct Course<'a> {
 }
 
 impl Course<'_> {
-    /// Prints how the engine fares on no more than `most` requests of each part of the set.
-    fn check(
-        &mut self,
-        name: &str,
-        engine: Arc<dyn Engine>,
-        blocking: Blocking,
-        most: usize,
-    ) -> Result<()> {
-        let title = format!("{}: learning {name}", self.set.reference.title);
-        let summary = self.teach(engine, blocking, most).with_context(|| title.clone())?;
-        // The test harness hides what `eprintln!` prints in a test that passes.
-        Ok(io::stderr().write_all(format!("{title}: {summary}\n").as_bytes())?)
-    }
-
+    /// Plays no more than `most` requests of each part of the set, and returns a summary.
     fn teach(
         &mut self,
         engine: Arc<dyn Engine>,
@@ -147,11 +142,11 @@ impl Examiner<'_> {
     /// Plays the requests once.
     fn examine(&mut self, class: &mut Classroom, requests: Range<usize>) -> Result<()> {
         let outcomes = class.play(&self.reference.records[requests.clone()]);
-        for (index, (ours, is_partial)) in requests.zip(&outcomes) {
+        for (index, ours) in requests.zip(&outcomes) {
             let Record { method, uri, .. } = &self.reference.records[index];
             let theirs = &self.reference.outcomes()[index];
             let fits = |whole: &Outcome| {
-                if *is_partial { is_part_of(ours, whole) } else { ours.agrees_with(whole) }
+                if ours.partial { is_part_of(ours, whole) } else { ours.agrees_with(whole) }
             };
             ensure!(
                 fits(theirs) || self.excused(index)?.is_some_and(fits),

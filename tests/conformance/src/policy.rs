@@ -1,11 +1,7 @@
 //! The rule files.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use weir_engine::matcher::Cache;
-use weir_engine::{Core, Engine, Rules, Tuning};
+use std::path::PathBuf;
 
 /// A release of the OWASP Core Rule Set.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -43,12 +39,6 @@ impl Policy {
             Crs::Shared => crate::shared_file(name),
             Crs::Debian => Ok(crate::own_file(name)),
         }
-    }
-
-    /// Loads it into the core with a choice of shortcuts. Matchers are kept in `cache_dir`.
-    pub fn core(self, tuning: Tuning, cache_dir: Option<&Path>) -> anyhow::Result<Arc<dyn Engine>> {
-        let rules = Arc::new(Rules::load(&self.path()?)?);
-        Ok(Arc::new(Core::tuned(rules, &Cache::new(cache_dir), None, tuning)?))
     }
 }
 

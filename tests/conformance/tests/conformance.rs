@@ -32,7 +32,8 @@ fn conforms(policy: Policy, set: Set) -> Result<()> {
     let reference = Reference::run(policy, set)?;
     candidates.iter().try_for_each(|candidate| reference.check(candidate).map(drop))?;
     // Where nothing blocks, only the cache is at work, and the regression cases try it hardest.
-    if policy.1 != Suite || set == Set::CrsCases {
+    // The own cases are part of every course, and alone they would fit in the worker's cache.
+    if set == Set::CrsCases || policy.1 != Suite && set != Set::OwnCases {
         check_learning(policy, &reference, &matchers())?;
     }
     Ok(())
