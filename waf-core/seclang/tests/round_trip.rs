@@ -39,7 +39,7 @@ fn crs_4() {
 fn awkward_spellings() {
     let text = br#"
         SecRule ARGS:a|!ARGS:/x|y/|&TX:n_%{rule.id}|XML://a[@b='c'] "!@streq say \"hi\"" \
-            "id:1,msg:'it\'s 5%, \"ok\"',logdata:'100% of %{tx.0}',tag:'it\'s',rev:'a,b',chain"
+            "id:1,msg:'it\'s 5%, \"ok\"',logdata:'100% of %{tx.0}%%',tag:'it\'s',rev:'a,b',chain"
         SecRule "ARGS:'a b'|ARGS:'/x/|y/'|ARGS:/it's|not/|ARGS:'/odd'" " indented\\"
         SecRule ARGS "@rx " "id:2,allow:phase,skip:2,skipAfter:'the end,',xmlns:p=http://p/,t:none"
         SecRule ARGS "@detectXSS" "id:3,redirect:http://a/%20b,status:302,exec:/a b.lua,multiMatch"

@@ -19,11 +19,15 @@ pub fn word(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn template(template: &Template, quotes: &[u8]) -> Vec<u8> {
-    let piece = |piece: &Piece| match piece {
+    let piece = |(index, piece): (usize, &Piece)| match piece {
+        // It follows a macro, which would take one `%` for a part of its end.
+        Piece::Text(text) if index > 0 && text.starts_with(b"%") && !text.starts_with(b"%{") => {
+            [b"%", &escaped(text, quotes)[..]].concat()
+        }
         Piece::Text(text) => escaped(text, quotes),
         Piece::Macro(selected) => [b"%{", &selection(selected, b'.')[..], b"}"].concat(),
     };
-    template.0.iter().flat_map(piece).collect()
+    template.0.iter().enumerate().flat_map(piece).collect()
 }
 
 /// Whether an action's value is printed without quotes. That is kept for a value with `%` or `'`
