@@ -92,7 +92,9 @@ pub fn fold(rules: &Rules) -> Folding {
     let unknown = FixedBitSet::with_capacity(rules.slots.len());
     let mut entry = Facts { tx: Tx::new(&rules.slots), unknown };
     for (phase, layout) in rules.phases.iter().enumerate() {
-        folder.arrive(layout.range.start, entry.clone());
+        // No action can turn the inspection of response bodies on.
+        let never_runs = phase == Phase::ResponseBody as usize && !rules.config.response_body_access;
+        folder.arrive(if never_runs { layout.range.end } else { layout.range.start }, entry.clone());
         for index in layout.range.clone() {
             let fate = folder.arrivals.remove(&index).map(|facts| folder.rule(index, facts));
             folder.folding.fates.push(fate.unwrap_or(Fate::Unreachable));
