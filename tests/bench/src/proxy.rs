@@ -34,7 +34,7 @@ pub fn run(setup: &Setup) -> anyhow::Result<()> {
         ];
         for &kind in &setup.engines {
             let mut server = weir(origin.address, &rules, kind)?;
-            if kind == EngineKind::Core {
+            if kind != EngineKind::Modsecurity {
                 let state = server.folder.path().join(STATE);
                 teach(&mut server, &state, &setup.lesson)?;
             }

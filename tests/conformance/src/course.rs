@@ -32,6 +32,7 @@ const PUPILS: &[(EngineKind, Blocking, bool)] = &[
     (EngineKind::Core, Blocking::Early, true),
     (EngineKind::Core, Blocking::Early, false),
     (EngineKind::Core, Blocking::Adaptive, true),
+    (EngineKind::Assisted, Blocking::Complete, true),
 ];
 
 /// Teaches each engine the requests of `reference`, with the project's own cases as a change of

@@ -13,6 +13,7 @@ use weir_seclang::{Phase, Transformation, Variable};
 
 use crate::Rules;
 use crate::input::{Inputs, Wanted};
+use crate::learning::Pupil;
 use crate::matcher::Cache;
 use crate::operator::Operator;
 use crate::program::{Hits, Program};
@@ -50,6 +51,11 @@ impl Sieve {
             }
         }
         Self { rules, program, readers, candidates }
+    }
+
+    /// The part of it that learns.
+    pub fn pupil(&self) -> Pupil {
+        Pupil(self.program.clone())
     }
 
     /// The index and id of each rule that can be ruled out.

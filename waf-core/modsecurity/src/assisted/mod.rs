@@ -7,6 +7,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use weir_engine::learning::Pupil;
 use weir_engine::matcher::Cache;
 use weir_engine::sieve::Sieve;
 use weir_engine::{Engine, Rules, Transaction};
@@ -109,5 +110,9 @@ fn reason_to_run_every_rule(document: &Document, release: Release) -> Option<Dia
 impl Engine for Assisted {
     fn transaction(&self) -> Box<dyn Transaction> {
         Box::new(AssistedTransaction::new(self))
+    }
+
+    fn pupil(&self) -> Option<Pupil> {
+        Some(self.sieve.pupil())
     }
 }
