@@ -58,7 +58,7 @@ struct Entry {
     std::string message, data, target;
 };
 
-inline std::string text(Bytes bytes) { return {bytes.start, bytes.length}; }
+inline std::string text(Bytes bytes) { return {bytes.start, bytes.start + bytes.length}; }
 inline Bytes view(const std::string &text) { return {text.data(), text.size()}; }
 inline const unsigned char *unsigned_start(Bytes bytes) {
     return reinterpret_cast<const unsigned char *>(bytes.start);

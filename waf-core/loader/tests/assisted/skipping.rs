@@ -26,7 +26,7 @@ fn a_rule_that_cannot_match_is_not_run() {
 
 #[test]
 fn values_that_only_the_library_has_are_inspected() {
-    // Only the library knows that it will also read this body as a form.
+    // Each reader makes a `UNIQUE_ID` of its own, and only the library runs the `ctl`.
     let site = Site::new(
         r#"SecRule REQUEST_METHOD "@streq POST" "id:1,phase:1,pass,ctl:requestBodyProcessor=URLENCODED"
         SecRule ARGS "@streq red" "id:2,phase:2,deny"
@@ -51,6 +51,22 @@ fn a_script_can_reach_rules_that_constants_would_skip() {
     assert_eq!(status(&site.forced(), &get("/?q=red")), Some(403));
 }
 
+#[test]
+fn updates_that_only_the_library_can_foresee_are_followed() {
+    for update in [
+        r#"SecRuleUpdateTargetByTag site "ARGS:other""#,
+        r#"SecRuleUpdateActionById 1 "t:hexDecode,t:base64Decode""#,
+    ] {
+        let rule = r#"SecRule ARGS:q "@streq red" "id:1,deny,tag:'%{server_name}'""#;
+        let site = Site::new(&format!("{rule}\n{update}"));
+        let [ours, theirs] = [Assisted, Modsecurity].map(|kind| {
+            let loaded = site.load(kind);
+            ["/?other=red", "/?q=636d566b", "/?q=NzI2NTY0"].map(|uri| status(&loaded, &get(uri)))
+        });
+        assert!(ours == theirs && ours.contains(&Some(403)), "{update}: {ours:?}, {theirs:?}");
+    }
+}
+
 fn pick<'a>(rng: &mut Rng, choices: &'a str) -> &'a str {
     rng.choice(choices.split(' ').collect::<Vec<_>>()).unwrap()
 }
@@ -60,13 +76,31 @@ fn condition(rng: &mut Rng) -> String {
         rng,
         "ARGS ARGS ARGS ARGS:a ARGS|!ARGS:b ARGS_NAMES ARGS:/^a/|REQUEST_FILENAME REQUEST_BODY \
          REQUEST_COOKIES XML:/* FILES|FILES_NAMES MULTIPART_PART_HEADERS MATCHED_VAR MATCHED_VARS \
-         &MATCHED_VARS TX:n",
+         &MATCHED_VARS MATCHED_VAR_NAME MATCHED_VARS_NAMES TX:n",
     );
     let operator = pick(
         rng,
-        r"@rx_red @rx_^blue$ @rx_<s @rx_\A(?:re|blu)\z @pm_red_green @streq_blue !@rx_e @contains_? @ge_1 @eq_0",
+        r"@rx_red @rx_^blue$ @rx_<s @rx_\A(?:re|blu)\z @pm_red_green @streq_blue !@rx_e @contains_? @ge_1 @eq_0 @rx_X:N",
     );
     format!("SecRule {target} \"{}\"", operator.replace('_', " "))
+}
+
+/// A rule like those that steer CRS's paranoia levels, or one that upsets them.
+fn steering(rng: &mut Rng, id: u32, phase: &str) -> String {
+    let (target, operator) = (pick(rng, "TX:n TX:N TX:N &TX:n"), pick(rng, "@lt @ge @eq !@gt @le"));
+    let actions = pick(
+        rng,
+        "nolog,skipAfter:M nolog,skipAfter:M nolog,tag:t,skipAfter:M skipAfter:M t:length \
+         setvar:tx.n=+4 ctl:ruleRemoveTargetByTag=t;TX:N",
+    );
+    let start = pick(rng, "0 1 2 2 12 x");
+    let rule = format!("SecRule {target} \"{operator} {}\"", rng.u8(..4));
+    let first = format!(
+        "SecRule &TX:n \"@eq 0\" \"id:{},phase:{phase},pass,setvar:tx.n={start}\"",
+        id + 200
+    );
+    let first = if rng.bool() { first } else { "SecMarker M".into() };
+    format!("{first}\n{rule} \"id:{id},phase:{phase},pass,{actions}\"\n")
 }
 
 fn rule_set(rng: &mut Rng) -> String {
@@ -86,12 +120,17 @@ fn rule_set(rng: &mut Rng) -> String {
         );
         let phase = pick(rng, "1 2 2 2 5");
         let effect = if phase == "5" { "pass" } else { effect };
+        if rng.u8(..3) == 0 {
+            rules += &steering(rng, id, phase);
+            continue;
+        }
         rules += &format!("{} \"id:{id},phase:{phase},t:{step},{effect}", condition(rng));
         rules += &match rng.u8(..8) {
             0 => format!(",chain\"\n{} \"t:none\"\n", condition(rng)),
             1 => "\"\nSecMarker M\n".into(),
             2 => format!("\"\nSecRuleRemoveById {}\n", rng.u8(1..=14)),
             3 => format!("\"\nSecRuleUpdateTargetById {id} REQUEST_COOKIES\n"),
+            4 => ",msg:'%{matched_var_name}',logdata:'%{matched_vars_names}'\"\n".into(),
             _ => "\"\n".into(),
         };
     }
@@ -116,7 +155,7 @@ fn request(rng: &mut Rng) -> Record {
 
 #[test]
 fn random_rules_log_what_they_log_in_the_stock_library() {
-    let cases = std::env::var("WEIR_CASES").map_or(40, |cases| cases.parse().unwrap());
+    let cases = std::env::var("WEIR_CASES").map_or(100, |cases| cases.parse().unwrap());
     let mut logged = 0;
     for seed in 0..cases {
         let rng = &mut Rng::with_seed(seed);

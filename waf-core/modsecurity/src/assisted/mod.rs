@@ -1,8 +1,10 @@
 //! The assisted engine: libmodsecurity evaluates, and skips the rules that our matcher rules out.
 
 mod collections;
+mod shortcut;
 mod transaction;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,11 +13,14 @@ use weir_engine::learning::Pupil;
 use weir_engine::matcher::Cache;
 use weir_engine::sieve::Sieve;
 use weir_engine::{Engine, Rules, Transaction};
-use weir_seclang::{Diagnostic, Directive, Document, Position, Setting, SwitchSetting};
+use weir_seclang::{
+    Action, Diagnostic, Directive, Document, Located, Position, Setting, SwitchSetting,
+};
 
 pub(crate) use self::collections::Collections;
+pub(crate) use self::shortcut::Shortcut;
 use self::transaction::AssistedTransaction;
-use crate::dialect::{Seal, Translation};
+use crate::dialect::{Head, Seal, Translation, heads};
 use crate::release::Release;
 use crate::shim::{self, Exception};
 
@@ -57,8 +62,13 @@ impl Assisted {
         let sieve = Sieve::new(compiled, cache, |step| release.transforms_alike(step));
         let unassisted = reason_to_run_every_rule(document, release);
         let out_of_memory = |Exception| Position::start_of(&document.file).report("out of memory");
-        let candidates = sieve.candidates().filter(|_| unassisted.is_none());
-        rules.add_gates(candidates).map_err(out_of_memory)?;
+        let (mut candidates, mut shortcuts) = (Vec::new(), Vec::new());
+        if unassisted.is_none() {
+            let excepted = unforeseeable(document);
+            candidates.extend(sieve.candidates().filter(|(_, id)| !excepted.contains(id)));
+            shortcuts = shortcut::shortcuts(document);
+        }
+        rules.add_gates(&candidates, &shortcuts).map_err(out_of_memory)?;
         let collections = Collections::open(document, store_file, seal)?;
         let entities = Directive::Setting(Setting::Switch(SwitchSetting::XmlExternalEntity, true));
         Ok(Self {
@@ -105,6 +115,24 @@ fn reason_to_run_every_rule(document: &Document, release: Release) -> Option<Dia
     let mut directives = document.directives.iter();
     let remote = directives.find(|it| matches!(it.value, Directive::RemoteRules { .. }))?;
     Some(remote.at.report(format!("remote rules can add targets to any other, {SO}")))
+}
+
+/// The ids of the rules that the library may update otherwise than the core does. It applies added
+/// transformations in the order of a hash table, and finds rules by tags with macros.
+fn unforeseeable(document: &Document) -> BTreeSet<u32> {
+    let transforms = |it: &Located<Action>| {
+        matches!(it.value, Action::Transform(_) | Action::ClearTransformations)
+    };
+    let is_updated = |head: &Head| {
+        document.directives.iter().any(|directive| match &directive.value {
+            Directive::UpdateActions(rules, new) => {
+                head.is_among(rules) && new.iter().any(transforms)
+            }
+            Directive::UpdateTargets(rules, _) => head.may_be_among(rules) && !head.is_among(rules),
+            _ => false,
+        })
+    };
+    heads(document).filter(is_updated).map(|head| head.id).collect()
 }
 
 impl Engine for Assisted {

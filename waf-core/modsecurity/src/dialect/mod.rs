@@ -6,6 +6,7 @@
 
 mod action;
 mod files;
+mod head;
 mod operator;
 mod seal;
 mod target;
@@ -19,6 +20,8 @@ use weir_seclang::{
 };
 
 use self::files::Files;
+pub(crate) use self::head::{Head, heads};
+use self::head::{chains, with_chaining};
 pub(crate) use self::seal::{Order, Seal};
 use crate::release::Release;
 use crate::{LoadError, shim};
@@ -33,8 +36,7 @@ pub(crate) struct Translation<'a> {
     document: &'a Document,
     release: Release,
     seal: &'a Seal,
-    /// The id and the actions of each chain's first rule.
-    heads: Vec<(u32, &'a [Located<Action>])>,
+    heads: Vec<Head<'a>>,
     /// The `setvar`s that stand for the open chain's `expirevar`s. They go in its last rule, so
     /// that they wait for all of it to match.
     expiries: Vec<Located<Action>>,
@@ -46,13 +48,7 @@ pub(crate) struct Translation<'a> {
 
 impl<'a> Translation<'a> {
     pub(crate) fn new(document: &'a Document, release: Release, seal: &'a Seal) -> Result<Self> {
-        let mut heads = Vec::new();
-        for (directive, is_chained) in with_chaining(document) {
-            let actions = actions_of(&directive.value).filter(|_| !is_chained).unwrap_or_default();
-            let id =
-                |it: &Located<Action>| if let Action::Id(id) = it.value { Some(id) } else { None };
-            heads.extend(actions.iter().rev().find_map(id).map(|id| (id, actions)));
-        }
+        let heads = heads(document).collect();
         // The library takes an empty text for an error.
         let (files, text) = (Files::default(), b"\n".to_vec());
         let (expiries, ends) = (Vec::new(), Vec::new());
@@ -170,12 +166,7 @@ impl<'a> Translation<'a> {
 
     /// The ids of the rules that `selector` picks.
     fn ids(&self, selector: &RuleSelector) -> Vec<u32> {
-        let picks = |id: &u32, actions: &[Located<Action>]| match selector {
-            RuleSelector::Ids(ranges) => ranges.iter().any(|range| range.contains(id)),
-            RuleSelector::Tag(tag) => has(actions, &Action::Tag(Template::text(tag))),
-            RuleSelector::Message(text) => has(actions, &Action::Message(Template::text(text))),
-        };
-        self.heads.iter().filter(|(id, actions)| picks(id, actions)).map(|(id, _)| *id).collect()
+        self.heads.iter().filter(|head| head.is_among(selector)).map(|head| head.id).collect()
     }
 
     /// Selectors that together pick what `selector` does: each one range of ids, or a plain tag.
@@ -220,32 +211,9 @@ fn encoded(name: &[u8]) -> Vec<u8> {
     name.iter().fold(String::from("$"), |text, byte| text + &format!("{byte:02x}")).into_bytes()
 }
 
-fn marker(name: &[u8]) -> Vec<u8> {
+/// The name that the library knows a marker by.
+pub(crate) fn marker(name: &[u8]) -> Vec<u8> {
     if is_plain(name) { name.to_vec() } else { encoded(name) }
-}
-
-fn has(actions: &[Located<Action>], wanted: &Action) -> bool {
-    actions.iter().any(|action| action.value == *wanted)
-}
-
-fn chains(actions: &[Located<Action>]) -> bool {
-    has(actions, &Action::Chain)
-}
-
-fn actions_of(directive: &Directive) -> Option<&[Located<Action>]> {
-    match directive {
-        Directive::Rule { actions, .. } | Directive::Action(actions) => Some(actions),
-        Directive::Script(_, actions) => Some(actions),
-        _ => None,
-    }
-}
-
-/// Each directive, and whether it goes on with a chain.
-fn with_chaining(document: &Document) -> impl Iterator<Item = (&Located<Directive>, bool)> {
-    document.directives.iter().scan(false, |is_open, directive| {
-        let actions = actions_of(&directive.value);
-        Some((directive, actions.is_some_and(|it| std::mem::replace(is_open, chains(it)))))
-    })
 }
 
 /// What stands for a `SecAction` in a chain, where the library takes none.

@@ -12,9 +12,13 @@
 
 // These two have twins in `assist.rs`.
 
-struct Candidate {
-    uint32_t id;
-    size_t bit;
+struct Advice {
+    uint32_t id = 0;
+    size_t bit = SIZE_MAX;  // among those that are ruled out
+    // A `Shortcut`, if the member of TX has a name.
+    Bytes member{};
+    uint16_t misses = 0, jumps = 0;
+    Bytes marker{};
 };
 
 struct Standing {
@@ -57,6 +61,15 @@ bool is_removed(msc::RuleWithActions &rule, Exchange &exchange) {
                [&](auto range) { return range.first <= id && id <= range.second; });
 }
 
+// Whether a `ctl` action has taken any member of TX from any rule.
+bool has_lost_tx(const Exchange &exchange) {
+    const auto has_tx = [](const auto &removals) {
+        return std::any_of(removals.begin(), removals.end(),
+                           [](const auto &it) { return it.second.compare(0, 2, "TX") == 0; });
+    };
+    return has_tx(exchange.m_ruleRemoveTargetById) || has_tx(exchange.m_ruleRemoveTargetByTag);
+}
+
 // `Rule` takes other arguments in 3.0.9 than in 3.0.14.
 constexpr bool NAMES_FILE_BY_POINTER =
     std::is_constructible_v<msc::RuleMarker, std::string, std::unique_ptr<std::string>, int>;
@@ -75,10 +88,15 @@ template <bool by_pointer = NAMES_FILE_BY_POINTER> auto no_file() {
 // each rule, and would leave MATCHED_VARS as they were.
 class Gate : public msc::RuleMarker {
 public:
-    static constexpr size_t NEVER = SIZE_MAX;
-
-    Gate(msc::RuleWithActions &rule, size_t bit)
-        : RuleMarker("", no_file(), 0), rule(rule), bit(bit) {}
+    Gate(msc::RuleWithActions &rule, const Advice &advice)
+        : RuleMarker("", no_file(), 0),
+          rule(rule),
+          bit(advice.bit),
+          member(text(advice.member)),
+          full_name("TX:" + member),
+          misses(advice.misses),
+          jumps(advice.jumps),
+          marker(std::make_shared<std::string>(text(advice.marker))) {}
 
     using RuleMarker::evaluate;
     bool evaluate(Transaction *transaction) override {
@@ -89,18 +107,43 @@ public:
         const bool is_reached = !exchange.isInsideAMarker() && exchange.m_skip_next <= 0 &&
                                 exchange.m_allowType == ALLOW_NOTHING;
         if (is_reached && is_ruled_out(exchange.ruled_out)) {
-            exchange.m_skip_next = 1;
-            if (!exchange.m_variableMatchedVars.empty() && !is_removed(rule, exchange)) {
-                exchange.m_variableMatchedVar.unset();
-                exchange.m_variableMatchedVarName.unset();
-                exchange.m_variableMatchedVars.unset();
-                exchange.m_variableMatchedVarsNames.unset();
-            }
+            miss(exchange);
+        } else if (is_reached && !member.empty()) {
+            take_shortcut(exchange);
         }
         return true;
     }
 
 private:
+    void miss(Exchange &exchange) const {
+        exchange.m_skip_next = 1;
+        if (!exchange.m_variableMatchedVars.empty() && !is_removed(rule, exchange)) {
+            exchange.m_variableMatchedVar.unset();
+            exchange.m_variableMatchedVarName.unset();
+            exchange.m_variableMatchedVars.unset();
+            exchange.m_variableMatchedVarsNames.unset();
+        }
+    }
+
+    void take_shortcut(Exchange &exchange) const {
+        const auto value = exchange.m_collections.m_tx_collection->resolveFirst(member);
+        if (value && (value->size() != 1 || value->front() < '0' || value->front() > '9')) return;
+        const int state = 1 << (value ? value->front() - '0' : 10);
+        if ((misses & state) != 0) return miss(exchange);
+        if ((jumps & state) == 0 || has_lost_tx(exchange) || is_removed(rule, exchange)) return;
+
+        // The library passes over the rule itself on its way to the marker.
+        const size_t offset = exchange.m_variableOffset;
+        exchange.m_variableMatchedVar.set(*value, offset);
+        exchange.m_variableMatchedVarName.set(full_name, offset);
+        exchange.m_variableMatchedVars.set(full_name, *value, offset);
+        exchange.m_variableMatchedVarsNames.set(full_name, full_name, offset);
+        exchange.addMarker(marker);
+        if (exchange.getRuleEngineState() == msc::RulesSet::EnabledRuleEngine) {
+            exchange.m_it.status = 200;  // as `pass` does
+        }
+    }
+
     bool is_ruled_out(const std::vector<size_t> &words) const {
         constexpr size_t BITS = 8 * sizeof(size_t);
         return bit / BITS < words.size() && (words[bit / BITS] >> bit % BITS & 1) != 0;
@@ -108,6 +151,9 @@ private:
 
     msc::RuleWithActions &rule;
     size_t bit;
+    std::string member, full_name;
+    uint16_t misses, jumps;
+    std::shared_ptr<std::string> marker;
 };
 
 template <typename Variable>
@@ -181,18 +227,16 @@ size_t weir_msc_rule_count(Rules *rules) noexcept {
     return count;
 }
 
-bool weir_msc_add_gates(Rules *rules, const Candidate *candidates, size_t count) noexcept {
+bool weir_msc_add_gates(Rules *rules, const Advice *advice, size_t count) noexcept {
     try {
-        std::unordered_map<int64_t, size_t> bits;
-        for (size_t i = 0; i < count; i++) bits[candidates[i].id] = candidates[i].bit;
+        std::unordered_map<int64_t, Advice> by_id;
+        for (size_t i = 0; i < count; i++) by_id[advice[i].id] = advice[i];
         for (int phase = 0; phase < msc::Phases::NUMBER_OF_PHASES; phase++) {
             auto &list = rules->set.m_rulesSetPhases[phase]->m_rules;
             std::vector<std::shared_ptr<msc::Rule>> gated;
             for (const auto &member : list) {
                 if (auto *rule = dynamic_cast<msc::RuleWithActions *>(member.get())) {
-                    const auto bit = bits.find(rule->m_ruleId);
-                    gated.push_back(std::make_shared<Gate>(
-                        *rule, bit == bits.end() ? Gate::NEVER : bit->second));
+                    gated.push_back(std::make_shared<Gate>(*rule, by_id[rule->m_ruleId]));
                 }
                 gated.push_back(member);
             }

@@ -7,11 +7,17 @@ use weir_engine::{Header, Verdict};
 use weir_seclang::{BodyProcessor, Phase, Variable};
 
 use super::{Bytes, Exception, Exchange, Lent, RawHeader, Rules, Step};
+use crate::assisted::Shortcut;
 
+/// What a rule's gate knows of it.
 #[repr(C)]
-struct Candidate {
+struct Advice<'a> {
     id: u32,
     bit: usize,
+    member: Bytes<'a>,
+    misses: u16,
+    jumps: u16,
+    marker: Bytes<'a>,
 }
 
 /// What the settings and the rules so far have made of a transaction.
@@ -37,7 +43,7 @@ impl Standing {
 }
 
 unsafe extern "C" {
-    fn weir_msc_add_gates(rules: NonNull<c_void>, all: *const Candidate, count: usize) -> bool;
+    fn weir_msc_add_gates(rules: NonNull<c_void>, all: *const Advice, count: usize) -> bool;
     fn weir_msc_rule_count(rules: NonNull<c_void>) -> usize;
     fn weir_msc_rule_out(exchange: Lent, words: *const usize, count: usize) -> bool;
     fn weir_msc_run_phase(exchange: Lent, phase: c_int) -> Step;
@@ -61,9 +67,18 @@ impl Rules {
     /// that [`Exchange::rule_out`] can name.
     pub(crate) fn add_gates(
         &mut self,
-        candidates: impl Iterator<Item = (usize, u32)>,
+        candidates: &[(usize, u32)],
+        shortcuts: &[Shortcut],
     ) -> Result<(), Exception> {
-        let all: Vec<_> = candidates.map(|(bit, id)| Candidate { id, bit }).collect();
+        let none = Bytes::default();
+        let sieved =
+            |&(bit, id)| Advice { id, bit, member: none, misses: 0, jumps: 0, marker: none };
+        let cut_short =
+            shortcuts.iter().map(|&Shortcut { id, ref member, misses, jumps, ref marker }| {
+                let (member, marker) = (Bytes::new(member), Bytes::new(marker));
+                Advice { id, bit: usize::MAX, member, misses, jumps, marker }
+            });
+        let all: Vec<_> = candidates.iter().map(sieved).chain(cut_short).collect();
         // SAFETY: no exchange shares the set, and the pointer and the count are those of `all`.
         let is_done = unsafe { weir_msc_add_gates(self.set, all.as_ptr(), all.len()) };
         is_done.then_some(()).ok_or(Exception)

@@ -6,17 +6,19 @@
 
 #include <algorithm>
 #include <exception>
+#include <stdexcept>
 
 // It has a twin in `collection.rs`. A collection is named by its place in `NAMES`.
+// Each function says whether it came to its end.
 struct Backend {
     using Visit = void (*)(void *context, Bytes name, Bytes value);
 
     const void *self;
     // Visits the variable called `name`, or all of the record's if that starts at null.
-    void (*read)(const void *self, size_t collection, Bytes key, Bytes name, Visit, void *context);
+    bool (*read)(const void *self, size_t collection, Bytes key, Bytes name, Visit, void *context);
     // Removes the variable if `value` starts at null.
-    void (*write)(const void *self, size_t collection, Bytes key, Bytes name, Bytes value);
-    void (*expire)(const void *self, size_t collection, Bytes key, Bytes name, uint32_t seconds);
+    bool (*write)(const void *self, size_t collection, Bytes key, Bytes name, Bytes value);
+    bool (*expire)(const void *self, size_t collection, Bytes key, Bytes name, uint32_t seconds);
 };
 
 namespace {
@@ -28,6 +30,10 @@ using Exclusions = msc::variables::KeyExclusions;
 
 constexpr const char *NAMES[] = {"GLOBAL", "IP", "RESOURCE", "SESSION", "USER"};
 
+void check(bool is_done) {
+    if (!is_done) throw std::runtime_error("the store failed");
+}
+
 // The library names a record by a key and the `SecWebAppId`, which the backend knows. It never
 // calls the methods without them, which therefore serve the record with the empty key.
 class Stored : public Collection {
@@ -36,7 +42,7 @@ public:
         : Collection(NAMES[index]), backend(backend), index(index) {}
 
     bool storeOrUpdateFirst(const string &name, string key, string, const string &value) override {
-        backend.write(backend.self, index, view(key), view(name), view(value));
+        check(backend.write(backend.self, index, view(key), view(name), view(value)));
         return true;
     }
 
@@ -45,7 +51,7 @@ public:
     }
 
     void del(const string &name, string key, string) override {
-        backend.write(backend.self, index, view(key), view(name), {});
+        check(backend.write(backend.self, index, view(key), view(name), {}));
     }
 
     std::unique_ptr<string> resolveFirst(const string &name, string key, string app) override {
@@ -68,7 +74,7 @@ public:
 
     // Only 3.0.14 has these two, and only 3.0.9 the third.
     void setExpiry(const string &name, string key, string, int32_t seconds) {
-        backend.expire(backend.self, index, view(key), view(name), std::max(seconds, 0));
+        check(backend.expire(backend.self, index, view(key), view(name), std::max(seconds, 0)));
     }
     void setExpiry(const string &name, int32_t seconds) { setExpiry(name, "", "", seconds); }
     void store(string name, string value) { storeOrUpdateFirst(name, value); }
@@ -102,7 +108,7 @@ private:
         Copy(const Stored &from, const string &key, const string &app, Bytes name)
             : owner(nullptr, nullptr, nullptr, nullptr, nullptr), key(key), app(app) {
             owner.m_tx_collection->m_name = from.m_name;
-            from.backend.read(from.backend.self, from.index, view(key), name, add, this);
+            check(from.backend.read(from.backend.self, from.index, view(key), name, add, this));
             if (failure) std::rethrow_exception(failure);
         }
 

@@ -1,6 +1,7 @@
 //! The functions through which `collection.cc` reaches the store.
 
 use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -18,9 +19,9 @@ type Visit = unsafe extern "C" fn(*mut c_void, Bytes, Bytes);
 #[repr(C)]
 struct Backend {
     this: *const c_void,
-    read: unsafe extern "C" fn(*const c_void, usize, Bytes, Bytes, Visit, *mut c_void),
-    write: unsafe extern "C" fn(*const c_void, usize, Bytes, Bytes, Bytes),
-    expire: unsafe extern "C" fn(*const c_void, usize, Bytes, Bytes, u32),
+    read: unsafe extern "C" fn(*const c_void, usize, Bytes, Bytes, Visit, *mut c_void) -> bool,
+    write: unsafe extern "C" fn(*const c_void, usize, Bytes, Bytes, Bytes) -> bool,
+    expire: unsafe extern "C" fn(*const c_void, usize, Bytes, Bytes, u32) -> bool,
 }
 
 unsafe extern "C" {
@@ -43,6 +44,17 @@ fn slice(bytes: Bytes<'_>) -> &[u8] {
     bytes.get().unwrap_or_default()
 }
 
+/// Says whether `act` ended without a panic, which must not unwind into C++.
+///
+/// # Safety
+///
+/// `this` is the pointer that [`Rules::assist`] made.
+unsafe fn with(this: *const c_void, act: impl FnOnce(&Collections)) -> bool {
+    // SAFETY: the rule set that calls back keeps the collections alive.
+    let collections = unsafe { &*this.cast::<Collections>() };
+    catch_unwind(AssertUnwindSafe(|| act(collections))).is_ok()
+}
+
 unsafe extern "C" fn read(
     this: *const c_void,
     collection: usize,
@@ -50,13 +62,15 @@ unsafe extern "C" fn read(
     name: Bytes,
     visit: Visit,
     context: *mut c_void,
-) {
-    // SAFETY: C++ hands back the pointer of `Rules::assist`.
-    let collections = unsafe { &*this.cast::<Collections>() };
-    for (name, value) in collections.read(COLLECTIONS[collection], slice(key), name.get()).iter() {
-        // SAFETY: `context` came with `visit`, which keeps no pointer and does not throw.
-        unsafe { visit(context, Bytes::new(name), Bytes::new(value)) }
-    }
+) -> bool {
+    let read = |all: &Collections| {
+        for (name, value) in all.read(COLLECTIONS[collection], slice(key), name.get()).iter() {
+            // SAFETY: `context` came with `visit`, which keeps no pointer and does not throw.
+            unsafe { visit(context, Bytes::new(name), Bytes::new(value)) }
+        }
+    };
+    // SAFETY: C++ hands back the backend's pointer.
+    unsafe { with(this, read) }
 }
 
 unsafe extern "C" fn write(
@@ -65,10 +79,10 @@ unsafe extern "C" fn write(
     key: Bytes,
     name: Bytes,
     value: Bytes,
-) {
-    // SAFETY: C++ hands back the pointer of `Rules::assist`.
-    let collections = unsafe { &*this.cast::<Collections>() };
-    collections.write(COLLECTIONS[collection], slice(key), slice(name), value.get());
+) -> bool {
+    let (key, name) = (slice(key), slice(name));
+    // SAFETY: C++ hands back the backend's pointer.
+    unsafe { with(this, |all| all.write(COLLECTIONS[collection], key, name, value.get())) }
 }
 
 unsafe extern "C" fn expire(
@@ -77,8 +91,8 @@ unsafe extern "C" fn expire(
     key: Bytes,
     name: Bytes,
     seconds: u32,
-) {
-    // SAFETY: C++ hands back the pointer of `Rules::assist`.
-    let collections = unsafe { &*this.cast::<Collections>() };
-    collections.expire(COLLECTIONS[collection], slice(key), slice(name), seconds);
+) -> bool {
+    let (key, name) = (slice(key), slice(name));
+    // SAFETY: C++ hands back the backend's pointer.
+    unsafe { with(this, |all| all.expire(COLLECTIONS[collection], key, name, seconds)) }
 }
