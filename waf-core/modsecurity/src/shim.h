@@ -80,6 +80,8 @@ struct Exchange : msc::Transaction {
     // For the assisted engine.
     bool defers_phases = false;
     std::vector<size_t> ruled_out;
+    // The names and one-digit values of the matches that MATCHED_VARS has yet to be told of.
+    std::vector<std::pair<const std::string *, char>> untold_matches;
     size_t decoded_by_id = 0, decoded_by_tag = 0;
     std::vector<Header> listed;
 

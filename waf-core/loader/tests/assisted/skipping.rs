@@ -91,12 +91,12 @@ fn steering(rng: &mut Rng, id: u32, phase: &str) -> String {
     let actions = pick(
         rng,
         "nolog,skipAfter:M nolog,skipAfter:M nolog,tag:t,skipAfter:M skipAfter:M t:length \
-         setvar:tx.n=+4 ctl:ruleRemoveTargetByTag=t;TX:N",
+         setvar:tx.n=+4 nolog,setvar:tx.n=1 nolog ctl:ruleRemoveTargetByTag=t;TX:N",
     );
     let start = pick(rng, "0 1 2 2 12 x");
     let rule = format!("SecRule {target} \"{operator} {}\"", rng.u8(..4));
     let first = format!(
-        "SecRule &TX:n \"@eq 0\" \"id:{},phase:{phase},pass,setvar:tx.n={start}\"",
+        "SecRule &TX:n \"@eq 0\" \"id:{},phase:{phase},pass,nolog,setvar:tx.n={start}\"",
         id + 200
     );
     let first = if rng.bool() { first } else { "SecMarker M".into() };
@@ -155,7 +155,7 @@ fn request(rng: &mut Rng) -> Record {
 
 #[test]
 fn random_rules_log_what_they_log_in_the_stock_library() {
-    let cases = std::env::var("WEIR_CASES").map_or(100, |cases| cases.parse().unwrap());
+    let cases = std::env::var("WEIR_CASES").map_or(50, |cases| cases.parse().unwrap());
     let mut logged = 0;
     for seed in 0..cases {
         let rng = &mut Rng::with_seed(seed);

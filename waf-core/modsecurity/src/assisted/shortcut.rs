@@ -4,10 +4,11 @@
 //! Their results are tabulated for a member that is unset or a single digit. The rule's gate looks
 //! the member up when the rule is reached, so nothing is assumed about what ran before.
 
+use weir_engine::Pairs;
 use weir_engine::operator::{Manner, Operator};
 use weir_seclang::{
-    Action, Directive, Disruption, Document, Key, Located, OperatorKind, Selection, TargetMode,
-    Variable,
+    Action, Assignment, Directive, Disruption, Document, Key, Located, OperatorKind, Selection,
+    SetVar, TargetMode, Variable,
 };
 
 use crate::dialect::{Head, heads, marker};
@@ -19,8 +20,19 @@ pub(crate) struct Shortcut {
     pub member: Vec<u8>,
     /// When the rule misses.
     pub misses: u16,
-    /// When it matches, and does no more than pass and skip to `marker`.
-    pub jumps: u16,
+    /// When it matches, if `effects` are all that it then does.
+    pub matches: u16,
+    /// Whether the value that matches is the number of such members.
+    pub counts: bool,
+    pub effects: Effects,
+}
+
+/// What a rule does besides passing without a log.
+#[derive(Default)]
+pub(crate) struct Effects {
+    /// The members of `TX` that it sets to constants.
+    pub constants: Pairs,
+    /// The marker that it skips to, or nothing.
     pub marker: Vec<u8>,
 }
 
@@ -77,22 +89,24 @@ fn shortcut(head: &Head) -> Option<Shortcut> {
     let unset = if !counts || misses_on(0) { UNSET } else { 0 };
     let misses = digits.fold(unset, |set, digit| set | 1 << digit);
 
-    let jump = silent_jump(actions).filter(|_| !counts);
-    Some(Shortcut {
-        id: head.id,
-        member: member.to_vec(),
-        misses,
-        jumps: if jump.is_some() { !misses } else { 0 },
-        marker: jump.map(marker).unwrap_or_default(),
-    })
+    let effects = silent_effects(actions);
+    let matches = if effects.is_some() { !misses } else { 0 };
+    let (member, effects) = (member.to_vec(), effects.unwrap_or_default());
+    Some(Shortcut { id: head.id, member, misses, matches, counts, effects })
 }
 
-/// The marker that `actions` skip to, if all else that they do is to pass without a log.
-fn silent_jump(actions: &[Located<Action>]) -> Option<&[u8]> {
-    let (mut marker, mut passes, mut is_silent) = (None, false, false);
+fn silent_effects(actions: &[Located<Action>]) -> Option<Effects> {
+    let (mut effects, mut passes, mut is_silent) = (Effects::default(), false, false);
     for action in actions {
         match &action.value {
-            Action::SkipAfter(name) => marker = Some(&name[..]),
+            Action::SkipAfter(name) => effects.marker = marker(name),
+            Action::SetVar(SetVar {
+                collection: Variable::Tx,
+                name,
+                assignment: Assignment::Set(value),
+            }) => {
+                effects.constants.push(name.as_text()?, value.as_text()?);
+            }
             Action::Disrupt(Disruption::Pass) => passes = true,
             Action::Log(false) => is_silent = true,
             Action::Id(_) | Action::Phase(_) | Action::Tag(_) | Action::Version(_) => {}
@@ -100,5 +114,5 @@ fn silent_jump(actions: &[Located<Action>]) -> Option<&[u8]> {
             _ => return None,
         }
     }
-    marker.filter(|_| passes && is_silent)
+    (passes && is_silent).then_some(effects)
 }

@@ -123,7 +123,10 @@ impl Translation<'_> {
             Control::RemoveTarget(rules, target) => {
                 let target = removed_target(target, at)?;
                 let removal = |rules: RuleSelector| Control::RemoveTarget(rules, target.clone());
-                self.each_single_selector(rules).map(removal).collect()
+                match self.few_ids(rules) {
+                    Some(ids) => ids.map(removal).collect(),
+                    None => self.each_single_selector(rules).map(removal).collect(),
+                }
             }
             // It does nothing, and 3.0.14 refuses it.
             Control::ForceRequestBodyVariable(_) => Vec::new(),

@@ -169,6 +169,18 @@ impl<'a> Translation<'a> {
         self.heads.iter().filter(|head| head.is_among(selector)).map(|head| head.id).collect()
     }
 
+    /// The ids for a tag that few rules have. After a `ctl` removes a target by tag, the library
+    /// composes each tag of each later rule for each value, while ids are only compared.
+    fn few_ids(&self, selector: &RuleSelector) -> Option<impl Iterator<Item = RuleSelector>> {
+        const FEW: usize = 40;
+        let is_remote = |it: &Located<Directive>| matches!(it.value, Directive::RemoteRules { .. });
+        let is_known = matches!(selector, RuleSelector::Tag(_))
+            && !self.document.directives.iter().any(is_remote)
+            && self.heads.iter().all(|head| head.may_be_among(selector) == head.is_among(selector));
+        let ids = Some(self.ids(selector)).filter(|ids| is_known && ids.len() <= FEW)?;
+        Some(ids.into_iter().map(|id| RuleSelector::Ids(vec![id..=id])))
+    }
+
     /// Selectors that together pick what `selector` does: each one range of ids, or a plain tag.
     fn each_selector(&self, selector: &RuleSelector) -> impl Iterator<Item = RuleSelector> + use<> {
         let one = |range: RangeInclusive<u32>| RuleSelector::Ids(vec![range]);

@@ -17,7 +17,10 @@ struct Advice {
     size_t bit = SIZE_MAX;  // among those that are ruled out
     // A `Shortcut`, if the member of TX has a name.
     Bytes member{};
-    uint16_t misses = 0, jumps = 0;
+    uint16_t misses = 0, matches = 0;
+    bool counts = false;
+    const Header *constants = nullptr;
+    size_t constant_count = 0;
     Bytes marker{};
 };
 
@@ -70,6 +73,19 @@ bool has_lost_tx(const Exchange &exchange) {
     return has_tx(exchange.m_ruleRemoveTargetById) || has_tx(exchange.m_ruleRemoveTargetByTag);
 }
 
+// Only a rule that runs can see MATCHED_VARS, and a miss clears most of them before one does.
+void tell_matches(Exchange &exchange) {
+    for (const auto &[name, digit] : exchange.untold_matches) {
+        const std::string value(1, digit);
+        const size_t offset = exchange.m_variableOffset;
+        exchange.m_variableMatchedVar.set(value, offset);
+        exchange.m_variableMatchedVarName.set(*name, offset);
+        exchange.m_variableMatchedVars.set(*name, value, offset);
+        exchange.m_variableMatchedVarsNames.set(*name, *name, offset);
+    }
+    exchange.untold_matches.clear();
+}
+
 // `Rule` takes other arguments in 3.0.9 than in 3.0.14.
 constexpr bool NAMES_FILE_BY_POINTER =
     std::is_constructible_v<msc::RuleMarker, std::string, std::unique_ptr<std::string>, int>;
@@ -95,8 +111,13 @@ public:
           member(text(advice.member)),
           full_name("TX:" + member),
           misses(advice.misses),
-          jumps(advice.jumps),
-          marker(std::make_shared<std::string>(text(advice.marker))) {}
+          matches(advice.matches),
+          counts(advice.counts) {
+        for (size_t i = 0; i < advice.constant_count; i++) {
+            constants.emplace_back(text(advice.constants[i].name), text(advice.constants[i].value));
+        }
+        if (advice.marker.length > 0) marker = std::make_shared<std::string>(text(advice.marker));
+    }
 
     using RuleMarker::evaluate;
     bool evaluate(Transaction *transaction) override {
@@ -106,10 +127,11 @@ public:
 
         const bool is_reached = !exchange.isInsideAMarker() && exchange.m_skip_next <= 0 &&
                                 exchange.m_allowType == ALLOW_NOTHING;
-        if (is_reached && is_ruled_out(exchange.ruled_out)) {
+        if (!is_reached) return true;
+        if (is_ruled_out(exchange.ruled_out)) {
             miss(exchange);
-        } else if (is_reached && !member.empty()) {
-            take_shortcut(exchange);
+        } else if (member.empty() || !take_shortcut(exchange)) {
+            tell_matches(exchange);
         }
         return true;
     }
@@ -117,31 +139,44 @@ public:
 private:
     void miss(Exchange &exchange) const {
         exchange.m_skip_next = 1;
-        if (!exchange.m_variableMatchedVars.empty() && !is_removed(rule, exchange)) {
-            exchange.m_variableMatchedVar.unset();
-            exchange.m_variableMatchedVarName.unset();
-            exchange.m_variableMatchedVars.unset();
-            exchange.m_variableMatchedVarsNames.unset();
-        }
+        if (exchange.m_variableMatchedVars.empty() && exchange.untold_matches.empty()) return;
+        if (is_removed(rule, exchange)) return;
+        exchange.untold_matches.clear();
+        if (exchange.m_variableMatchedVars.empty()) return;
+        exchange.m_variableMatchedVar.unset();
+        exchange.m_variableMatchedVarName.unset();
+        exchange.m_variableMatchedVars.unset();
+        exchange.m_variableMatchedVarsNames.unset();
     }
 
-    void take_shortcut(Exchange &exchange) const {
-        const auto value = exchange.m_collections.m_tx_collection->resolveFirst(member);
-        if (value && (value->size() != 1 || value->front() < '0' || value->front() > '9')) return;
-        const int state = 1 << (value ? value->front() - '0' : 10);
-        if ((misses & state) != 0) return miss(exchange);
-        if ((jumps & state) == 0 || has_lost_tx(exchange) || is_removed(rule, exchange)) return;
+    // Says whether the rule is dealt with.
+    bool take_shortcut(Exchange &exchange) const {
+        auto &tx = *exchange.m_collections.m_tx_collection;
+        const auto value = tx.resolveFirst(member);
+        const bool is_digit =
+            value && value->size() == 1 && (*value)[0] >= '0' && (*value)[0] <= '9';
+        if (value && !is_digit && !counts) return false;
+        const char digit = counts ? (value ? '1' : '0') : (value ? (*value)[0] : '\0');
+        const int state = 1 << (value ? digit - '0' : 10);
+        if ((misses & state) != 0) {
+            miss(exchange);
+            return true;
+        }
+        if ((matches & state) == 0 || has_lost_tx(exchange) || is_removed(rule, exchange))
+            return false;
 
-        // The library passes over the rule itself on its way to the marker.
-        const size_t offset = exchange.m_variableOffset;
-        exchange.m_variableMatchedVar.set(*value, offset);
-        exchange.m_variableMatchedVarName.set(full_name, offset);
-        exchange.m_variableMatchedVars.set(full_name, *value, offset);
-        exchange.m_variableMatchedVarsNames.set(full_name, full_name, offset);
-        exchange.addMarker(marker);
+        exchange.untold_matches.emplace_back(&full_name, digit);
+        for (const auto &[name, constant] : constants) tx.storeOrUpdateFirst(name, constant);
+        // On its way to a marker, the library passes over the rule without counting it.
+        if (marker) {
+            exchange.addMarker(marker);
+        } else {
+            exchange.m_skip_next = 1;
+        }
         if (exchange.getRuleEngineState() == msc::RulesSet::EnabledRuleEngine) {
             exchange.m_it.status = 200;  // as `pass` does
         }
+        return true;
     }
 
     bool is_ruled_out(const std::vector<size_t> &words) const {
@@ -152,7 +187,9 @@ private:
     msc::RuleWithActions &rule;
     size_t bit;
     std::string member, full_name;
-    uint16_t misses, jumps;
+    uint16_t misses, matches;
+    bool counts;
+    std::vector<std::pair<std::string, std::string>> constants;
     std::shared_ptr<std::string> marker;
 };
 

@@ -6,17 +6,21 @@ use std::ptr::NonNull;
 use weir_engine::{Header, Verdict};
 use weir_seclang::{BodyProcessor, Phase, Variable};
 
-use super::{Bytes, Exception, Exchange, Lent, RawHeader, Rules, Step};
+use super::{Bytes, Exception, Exchange, Lent, RawHeader, Rules, Step, raw_headers};
 use crate::assisted::Shortcut;
 
 /// What a rule's gate knows of it.
+#[derive(Default)]
 #[repr(C)]
 struct Advice<'a> {
     id: u32,
     bit: usize,
     member: Bytes<'a>,
     misses: u16,
-    jumps: u16,
+    matches: u16,
+    counts: bool,
+    constants: Option<NonNull<RawHeader<'a>>>,
+    constant_count: usize,
     marker: Bytes<'a>,
 }
 
@@ -70,16 +74,23 @@ impl Rules {
         candidates: &[(usize, u32)],
         shortcuts: &[Shortcut],
     ) -> Result<(), Exception> {
-        let none = Bytes::default();
-        let sieved =
-            |&(bit, id)| Advice { id, bit, member: none, misses: 0, jumps: 0, marker: none };
-        let cut_short =
-            shortcuts.iter().map(|&Shortcut { id, ref member, misses, jumps, ref marker }| {
-                let (member, marker) = (Bytes::new(member), Bytes::new(marker));
-                Advice { id, bit: usize::MAX, member, misses, jumps, marker }
-            });
+        let sieved = |&(bit, id)| Advice { id, bit, ..Advice::default() };
+        let constants: Vec<_> = (shortcuts.iter())
+            .map(|shortcut| raw_headers(&Vec::from_iter(shortcut.effects.constants.iter())))
+            .collect();
+        let cut_short = shortcuts.iter().zip(&constants).map(|(shortcut, constants)| Advice {
+            id: shortcut.id,
+            bit: usize::MAX,
+            member: Bytes::new(&shortcut.member),
+            misses: shortcut.misses,
+            matches: shortcut.matches,
+            counts: shortcut.counts,
+            constants: Some(NonNull::from(&constants[..]).cast()),
+            constant_count: constants.len(),
+            marker: Bytes::new(&shortcut.effects.marker),
+        });
         let all: Vec<_> = candidates.iter().map(sieved).chain(cut_short).collect();
-        // SAFETY: no exchange shares the set, and the pointer and the count are those of `all`.
+        // SAFETY: no exchange shares the set, and each pointer and count are those of a live vector.
         let is_done = unsafe { weir_msc_add_gates(self.set, all.as_ptr(), all.len()) };
         is_done.then_some(()).ok_or(Exception)
     }
