@@ -36,7 +36,7 @@ pub use pruning::{Pruned, Stack};
 pub use rules::{Rules, list_files};
 pub use settings::{BodyLimit, LimitAction, Settings};
 pub use transaction::{
-    Block, Engine, Header, LogEntry, Refusal, Request, Response, Transaction, Verdict,
+    Block, Engine, Header, Influences, LogEntry, Refusal, Request, Response, Transaction, Verdict,
 };
 pub use tuned::{Core, Tuning};
 

@@ -67,8 +67,26 @@ pub trait Transaction {
         false
     }
 
+    /// What the rules have read besides the request and its response, if the engine keeps track.
+    fn influences(&self) -> Option<Influences> {
+        None
+    }
+
     /// Forgets the request, at whatever stage, and keeps the buffers for the next one.
     fn reset(&mut self);
+}
+
+/// What may make the same request come out differently another time.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Influences {
+    /// The clock or `DURATION`; in the plain interpreter, also `UNIQUE_ID`.
+    pub time: bool,
+    /// `ENV` or `MODSEC_BUILD`.
+    pub environment: bool,
+    /// A persistent collection.
+    pub collection: bool,
+    /// A member of one that was really there.
+    pub stored_value: bool,
 }
 
 /// A header's name and value.

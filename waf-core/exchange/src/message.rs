@@ -49,6 +49,8 @@ pub struct Message<'a> {
     pub site: SiteId,
     /// Of the worker's rules.
     pub generation: Generation,
+    /// A digest of those rules, which is the same wherever the same rules are loaded.
+    pub rules: u64,
     /// What it says.
     #[serde(borrow)]
     pub content: Content<'a>,

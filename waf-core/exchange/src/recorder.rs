@@ -1,7 +1,7 @@
 //! Takes samples of what passes through a transaction.
 
 use serde_bytes::Bytes;
-use weir_engine::{Header, LogEntry, Request, Response, Transaction, Verdict};
+use weir_engine::{Header, Influences, LogEntry, Request, Response, Transaction, Verdict};
 
 use crate::message::append;
 use crate::sample::{Call, Decision, LARGEST_SAMPLE, Sample};
@@ -118,7 +118,8 @@ impl<S: Sampler> Transaction for Recorder<S> {
         self.inner.finish(status);
         if let Some(Tape { calls, blocked }) = self.tape.take() {
             let decision = Decision::of(&*self.inner, blocked);
-            self.sampler.request(Sample { calls: &calls, sent: status, decision });
+            let is_stateless = self.inner.influences().is_some_and(|read| !read.stored_value);
+            self.sampler.request(Sample { calls: &calls, sent: status, is_stateless, decision });
         }
     }
 
@@ -128,6 +129,10 @@ impl<S: Sampler> Transaction for Recorder<S> {
 
     fn is_partial(&self) -> bool {
         self.inner.is_partial()
+    }
+
+    fn influences(&self) -> Option<Influences> {
+        self.inner.influences()
     }
 
     fn reset(&mut self) {

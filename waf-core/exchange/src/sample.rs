@@ -107,6 +107,8 @@ pub struct Sample<'a> {
     pub(crate) calls: &'a [u8],
     /// The status that the client got, if any.
     pub sent: Option<u16>,
+    /// Whether the worker's rules are known to have found nothing in a persistent collection.
+    pub is_stateless: bool,
     /// What the worker really decided.
     pub decision: Decision,
 }

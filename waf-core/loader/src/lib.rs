@@ -4,6 +4,7 @@
 
 mod cache_dir;
 mod choice;
+mod digest;
 mod kind;
 mod options;
 
@@ -17,6 +18,7 @@ use weir_seclang::{Diagnostic, Document};
 pub use cache_dir::default_cache_dir;
 use choice::forcing_assisted;
 pub use choice::{Checked, check};
+pub use digest::digest;
 pub use kind::{EngineKind, UnknownEngine};
 pub use options::{Options, Pruning};
 pub use weir_engine::Stack;
@@ -29,6 +31,8 @@ pub struct Loaded {
     pub engine: Arc<dyn Engine>,
     /// The engine that was chosen.
     pub kind: EngineKind,
+    /// The [`digest`] of its rules; 0 for the stock library, which reads the files itself.
+    pub digest: u64,
     /// One line each.
     pub warnings: Vec<String>,
 }
@@ -54,21 +58,23 @@ pub enum Error {
 /// run go to the assisted engine, with a warning for each place that forces this.
 pub fn load(kind: EngineKind, rules: &Path, options: &Options) -> Result<Loaded, Error> {
     if kind == EngineKind::Modsecurity {
-        return Ok(Loaded { engine: Arc::new(Stock::load(rules)?), kind, warnings: Vec::new() });
+        let engine = Arc::new(Stock::load(rules)?);
+        return Ok(Loaded { engine, kind, digest: 0, warnings: Vec::new() });
     }
     let (document, _) = options.read(rules)?;
+    let digest = digest(&document);
     let rules = Rules::compile(&document, Deviations::NONE)?;
     let mut warnings: Vec<_> = rules.warnings().iter().map(ToString::to_string).collect();
     if kind == EngineKind::Core {
         let forcing = forcing_assisted(&document, &rules);
         if forcing.is_empty() {
             let engine = Arc::new(core(Arc::new(rules), options, &mut warnings)?);
-            return Ok(Loaded { engine, kind, warnings });
+            return Ok(Loaded { engine, kind, digest, warnings });
         }
         warnings.extend(forcing.iter().map(ToString::to_string));
     }
     let engine = Arc::new(assisted(&document, options, &mut warnings)?);
-    Ok(Loaded { engine, kind: EngineKind::Assisted, warnings })
+    Ok(Loaded { engine, kind: EngineKind::Assisted, digest, warnings })
 }
 
 /// Compiles `rules` for the core, and adds to `warnings` if its matcher could not be cached.

@@ -14,10 +14,13 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use weir_engine::{Engine, Transaction};
+use weir_engine::{Engine, Rules, Transaction};
+use weir_seclang::{Diagnostic, Document};
 
 pub use assisted::{Assisted, AssistedError};
+use dialect::Seal;
 pub use error::LoadError;
+use release::Release;
 
 /// A rule set that the stock library evaluates.
 ///
@@ -38,6 +41,13 @@ impl Stock {
         }
         let rules =
             shim::Rules::load(path, None).map_err(|text| LoadError::from_library(path, &text))?;
+        Ok(Self { rules: Arc::new(rules) })
+    }
+
+    /// Gives the library `document`, which has been compiled to `rules`, in its own dialect. No
+    /// rule may write to a persistent collection: the dialect leaves that to the assisted engine.
+    pub fn translate(document: &Document, rules: &Rules) -> Result<Self, Diagnostic> {
+        let rules = assisted::load(document, rules, Release::installed(), &Seal::random())?;
         Ok(Self { rules: Arc::new(rules) })
     }
 }

@@ -42,12 +42,18 @@ pub struct Link {
 }
 
 impl Link {
-    /// Call it once the rules have loaded.
-    pub fn open(pupil: Pupil, site: SiteId, rings: &Path, snapshots: &Path) -> io::Result<Self> {
+    /// Call it once the rules have loaded. `rules` is their digest.
+    pub fn open(
+        pupil: Pupil,
+        site: SiteId,
+        rules: u64,
+        rings: &Path,
+        snapshots: &Path,
+    ) -> io::Result<Self> {
         Ok(Self {
             rings: Rings::open(rings)?,
             pupil,
-            sender: Sender { site, generation: Generation::now() },
+            sender: Sender { site, generation: Generation::now(), rules },
             reader: Arc::new(Mutex::new(Reader::new(snapshots, site))),
             reported: None,
         })
@@ -91,11 +97,13 @@ fn lock(reader: &Mutex<Reader>) -> MutexGuard<'_, Reader> {
 struct Sender {
     site: SiteId,
     generation: Generation,
+    rules: u64,
 }
 
 impl Sender {
     fn send(self, content: Content<'_>) -> bool {
-        let message = Message { site: self.site, generation: self.generation, content };
+        let Self { site, generation, rules } = self;
+        let message = Message { site, generation, rules, content };
         Outbox::with(|outbox| outbox.send(&message))
     }
 }

@@ -34,7 +34,7 @@ impl Site {
             (Some(name), Some(rings), Some(snapshots)) => loaded.engine.pupil().and_then(|pupil| {
                 // A site must be served even if it cannot learn. Standard error is the error log.
                 let report = |error: &_| _ = writeln!(io::stderr(), "weir: no learning: {error}");
-                Link::open(pupil, name, &rings, &snapshots).inspect_err(report).ok()
+                Link::open(pupil, name, loaded.digest, &rings, &snapshots).inspect_err(report).ok()
             }),
             _ => return Err("the parameters site, rings and snapshots go together".to_owned()),
         };

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use strum::IntoEnumIterator;
-use weir_engine::{Deviation, Deviations, Engine};
+use weir_engine::{Deviation, Deviations, Engine, Transaction};
 
 use crate::{Outcome, Record, play};
 
@@ -37,6 +37,7 @@ impl Comparison {
 }
 
 type Load<E> = dyn Fn(Deviations) -> Result<Arc<dyn Engine>, E> + Send + Sync;
+type Play<'a> = &'a dyn Fn(&mut dyn Transaction) -> Outcome;
 
 /// Explains differences on one rule set. Threads can share it.
 pub struct Comparer<E> {
@@ -60,16 +61,26 @@ impl<E> Comparer<E> {
         core: &Outcome,
         library: &Outcome,
     ) -> Result<Comparison, E> {
+        self.compare_by(&|transaction| play(transaction, record), core, library)
+    }
+
+    /// The same for a request in any other form, which `play` takes through a transaction.
+    pub fn compare_by(
+        &self,
+        play: Play<'_>,
+        core: &Outcome,
+        library: &Outcome,
+    ) -> Result<Comparison, E> {
         if core.agrees_with(library) {
             return Ok(Comparison::Same);
         }
-        if !self.interpret(record, &[])?.agrees_with(core) {
+        if !self.interpret(play, &[])?.agrees_with(core) {
             return Ok(Comparison::DiffersFromInterpreter);
         }
 
         let mut acting = Vec::new();
         for deviation in Deviation::iter() {
-            let outcome = self.interpret(record, &[deviation])?;
+            let outcome = self.interpret(play, &[deviation])?;
             if outcome.agrees_with(library) {
                 return Ok(Comparison::Explained(vec![deviation]));
             } else if !outcome.agrees_with(core) {
@@ -82,25 +93,30 @@ impl<E> Comparer<E> {
         let mut starts = vec![Deviation::iter().collect(), acting.clone()];
         starts.extend(acting.iter().map(|&deviation| without(&acting, deviation)));
         for start in starts {
-            if self.interpret(record, &start)?.agrees_with(library) {
-                return self.shrink(start, record, library).map(Comparison::Explained);
+            if self.interpret(play, &start)?.agrees_with(library) {
+                return self.shrink(start, play, library).map(Comparison::Explained);
             }
         }
         Ok(Comparison::NoDeviationFits)
+    }
+
+    /// Frees all but the first `count` interpreters that were loaded.
+    pub fn keep_at_most(&self, count: usize) {
+        self.interpreters.lock().unwrap_or_else(PoisonError::into_inner).truncate(count);
     }
 
     /// Drops deviations from `undone` for as long as the rest still give the library's outcome.
     fn shrink(
         &self,
         mut undone: Vec<Deviation>,
-        record: &Record,
+        play: Play<'_>,
         library: &Outcome,
     ) -> Result<Vec<Deviation>, E> {
         loop {
             let before = undone.clone();
             for &deviation in &before {
                 let rest = without(&undone, deviation);
-                if self.interpret(record, &rest)?.agrees_with(library) {
+                if self.interpret(play, &rest)?.agrees_with(library) {
                     undone = rest;
                 }
             }
@@ -110,9 +126,9 @@ impl<E> Comparer<E> {
         }
     }
 
-    fn interpret(&self, record: &Record, undone: &[Deviation]) -> Result<Outcome, E> {
+    fn interpret(&self, play: Play<'_>, undone: &[Deviation]) -> Result<Outcome, E> {
         let interpreter = self.interpreter(undone.iter().copied().collect())?;
-        Ok(play(&mut *interpreter.transaction(), record))
+        Ok(play(&mut *interpreter.transaction()))
     }
 
     fn interpreter(&self, undone: Deviations) -> Result<Arc<dyn Engine>, E> {

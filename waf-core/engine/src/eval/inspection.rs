@@ -7,7 +7,7 @@ use weir_seclang::{Allow, EngineMode, Phase, Variable};
 
 use super::{Buffers, Evaluator, Runnable, Schedule, State};
 use crate::input::Inputs;
-use crate::{Deviation, LogEntry, Refusal, Request, Response, Transaction, Verdict};
+use crate::{Deviation, Influences, LogEntry, Refusal, Request, Response, Transaction, Verdict};
 
 /// A transaction in the core or the interpreter, which differ in their schedule alone.
 pub struct Inspection<S> {
@@ -151,6 +151,10 @@ impl<S: Schedule> Transaction for Inspection<S> {
 
     fn is_partial(&self) -> bool {
         self.schedule.is_partial()
+    }
+
+    fn influences(&self) -> Option<Influences> {
+        Some(self.state.influences.get())
     }
 
     fn reset(&mut self) {

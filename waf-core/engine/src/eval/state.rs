@@ -1,5 +1,6 @@
 //! What rules change in the course of a transaction.
 
+use std::cell::Cell;
 use std::time::Instant;
 
 use fixedbitset::FixedBitSet;
@@ -8,7 +9,7 @@ use weir_seclang::{Allow, EngineMode, Variable};
 use super::tx::Tx;
 use crate::rules::Rules;
 use crate::rules::model::Jump;
-use crate::{Block, LogEntry, Pairs, Refusal};
+use crate::{Block, Influences, LogEntry, Pairs, Refusal};
 
 pub struct State {
     pub tx: Tx,
@@ -35,6 +36,7 @@ pub struct State {
     records: Pairs,
     /// Taken only if a rule reads `DURATION`.
     pub started: Option<Instant>,
+    pub influences: Cell<Influences>,
 }
 
 impl State {
@@ -57,6 +59,7 @@ impl State {
             environment: Pairs::default(),
             records: Pairs::default(),
             started: None,
+            influences: Cell::default(),
         };
         state.reset(rules);
         state
@@ -76,6 +79,7 @@ impl State {
         self.log.clear();
         self.highest_severity = u8::MAX;
         self.exhausted_budget = false;
+        self.influences.take();
     }
 
     /// Becomes a copy of `other`, in the buffers that it has.
@@ -91,6 +95,7 @@ impl State {
         self.removals.clone_from(&other.removals);
         self.block.clone_from(&other.block);
         self.log.clone_from(&other.log);
+        self.influences.clone_from(&other.influences);
         Self {
             mode: self.mode,
             request_body_access: self.request_body_access,
@@ -110,6 +115,7 @@ impl State {
             removals: _,
             block: _,
             log: _,
+            influences: _,
         } = *other;
     }
 

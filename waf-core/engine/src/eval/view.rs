@@ -10,7 +10,7 @@ use crate::input::{self, Inputs};
 use crate::rules::Rules;
 use crate::rules::model::{Key, Link, Piece, Rule, Selection, Template};
 use crate::store::{Record, Store};
-use crate::{Deviation, Pairs, clock};
+use crate::{Deviation, Influences, Pairs, clock};
 
 /// `MODSEC_BUILD` of the release whose behaviour the core has.
 const LIBRARY_BUILD: &[u8] = b"030014100";
@@ -84,15 +84,26 @@ impl<'a> View<'a> {
             }
             (variable, Key::Name(name)) if variable.is_persistent() => {
                 let mut value = Vec::new();
-                if self
-                    .store
-                    .is_some_and(|store| store.get(self.record(variable), name, &mut value))
-                {
+                let record = self.record(variable);
+                let is_there = self.store.is_some_and(|store| store.get(record, name, &mut value));
+                self.note_collection(is_there);
+                if is_there {
                     each(name, &value);
                 }
             }
             (variable, _) => self.select_from(&self.gather(variable), selection, each),
         }
+    }
+
+    fn note(&self, change: impl FnOnce(&mut Influences)) {
+        let mut read = self.state.influences.get();
+        change(&mut read);
+        self.state.influences.set(read);
+    }
+
+    fn note_collection(&self, has_value: bool) {
+        self.note(|read| read.collection = true);
+        self.note(|read| read.stored_value |= has_value);
     }
 
     fn select_from(
@@ -137,6 +148,7 @@ impl<'a> View<'a> {
         match (variable, self.rule, self.store) {
             (Variable::Rule, Some((rule, depth)), _) => self.describe(rule, depth, &mut pairs),
             (Variable::Env, ..) => {
+                self.note(|read| read.environment = true);
                 let own =
                     self.state.environment.iter().rev().map(|(n, v)| (n.to_vec(), v.to_vec()));
                 let inherited = std::env::vars_os()
@@ -149,6 +161,7 @@ impl<'a> View<'a> {
             }
             (_, _, Some(store)) if variable.is_persistent() => {
                 store.all(self.record(variable), &mut pairs);
+                self.note_collection(!pairs.is_empty());
             }
             _ => {}
         }
@@ -184,17 +197,25 @@ impl<'a> View<'a> {
         let value: &[u8] =
             match variable {
                 _ if input::provides(variable) && !self.inputs.has_value(variable) => return,
+                Variable::UniqueId => {
+                    self.note(|read| read.time = true);
+                    self.inputs.scalar(variable)
+                }
                 _ if input::provides(variable) => self.inputs.scalar(variable),
                 Variable::MatchedVar => state.matched.last().map_or(b"", |(_, value)| value),
                 Variable::MatchedVarName => state.matched.last().map_or(b"", |(name, _)| name),
                 Variable::MscPcreError | Variable::MscPcreLimitsExceeded => {
                     if state.exhausted_budget { b"1" } else { b"0" }
                 }
-                Variable::ModsecBuild => LIBRARY_BUILD,
+                Variable::ModsecBuild => {
+                    self.note(|read| read.environment = true);
+                    LIBRARY_BUILD
+                }
                 Variable::SessionId => state.record_key(Variable::Session),
                 Variable::UserId => state.record_key(Variable::User),
                 Variable::WebAppId => &self.rules.config.app,
                 _ => {
+                    self.note(|read| read.time |= variable != Variable::HighestSeverity);
                     composed = match variable {
                         Variable::HighestSeverity => state.highest_severity.to_string(),
                         Variable::Duration => {

@@ -4,7 +4,7 @@
 
 use std::cell::UnsafeCell;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -239,10 +239,14 @@ fn reserve(file: &File) -> io::Result<()> {
     check(unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, SIZE as libc::off_t) })
 }
 
+/// It opens no device, so that it works in a sandbox.
 fn random_secret() -> io::Result<[u8; 32]> {
-    let mut secret = [0; 32];
-    File::open("/dev/urandom")?.read_exact(&mut secret)?;
-    Ok(secret)
+    let mut secret = [0_u8; 32];
+    // SAFETY: the buffer is live and has the length given.
+    match unsafe { libc::getentropy(secret.as_mut_ptr().cast(), secret.len()) } {
+        0 => Ok(secret),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// For functions that return the error's number.

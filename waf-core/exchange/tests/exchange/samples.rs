@@ -33,7 +33,7 @@ impl Sampler for Encoder {
 
     fn request(&mut self, sample: Sample<'_>) {
         let (content, mut record) = (Content::Request(sample), Vec::new());
-        Message { site: SiteId::of(b"a"), generation: Generation::now(), content }
+        Message { site: SiteId::of(b"a"), generation: Generation::now(), rules: 0, content }
             .encode(&mut record);
         self.1.send(record).unwrap();
     }

@@ -91,7 +91,7 @@ impl Assisted {
     }
 }
 
-fn load(
+pub(crate) fn load(
     document: &Document,
     compiled: &Rules,
     release: Release,
