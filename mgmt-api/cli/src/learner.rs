@@ -18,6 +18,7 @@ use weir_loader::Options;
 
 use self::site::{Site, SiteStatus};
 use crate::job::{self, Args, Job};
+use crate::verifier::Feed;
 
 /// Several times as often as a worker can fill its ring.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(50);
@@ -43,6 +44,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let mut sites = load(&job).context("the learner cannot load the rules")?;
     job::confine(job.workers).context("the learner cannot give up its privileges")?;
 
+    let verifier = Feed::inherited();
     let window = job.config.window();
     let mut status = Status {
         process: process::id(),
@@ -60,7 +62,8 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     while !sites.values().any(|site| site.is_outdated() && !site.has_workers_matcher()) {
         thread::sleep(DRAIN_INTERVAL);
         let dropped = consumer.drain(|record| {
-            let taken = Message::decode(record).and_then(|it| sites.get_mut(&it.site)?.take(it));
+            let message = Message::decode(record).inspect(|it| verifier.offer(record, it));
+            let taken = message.and_then(|it| sites.get_mut(&it.site)?.take(it));
             status.malformed_samples += u64::from(taken.is_none());
         });
         status.dropped_samples = status.dropped_samples.saturating_add(dropped);

@@ -8,6 +8,7 @@ mod learner;
 mod pruning;
 mod replay;
 mod run;
+mod verifier;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,9 @@ enum Command {
     /// The service of weir run that learns from its traffic
     #[command(hide = true)]
     Learner(job::Args),
+    /// The service of weir run that checks its verdicts against libmodsecurity
+    #[command(hide = true)]
+    Verifier(job::Args),
 }
 
 impl Command {
@@ -41,6 +45,7 @@ impl Command {
             Self::Replay(args) => replay::main(args),
             Self::Run(args) => run::main(args),
             Self::Learner(args) => learner::main(args),
+            Self::Verifier(args) => verifier::main(args),
         }
     }
 }

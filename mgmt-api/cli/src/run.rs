@@ -61,6 +61,10 @@ pub struct Args {
     /// How long the learner watches traffic before each lesson [default: 60]
     #[arg(long, value_name = "SECONDS")]
     window: Option<NonZeroU32>,
+    /// The share of one processor for checking verdicts against libmodsecurity; 0 for none
+    /// [default: 5]
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(..=100))]
+    verify: Option<u8>,
 }
 
 fn blocking() -> impl TypedValueParser<Value = Blocking> {
@@ -92,6 +96,7 @@ impl Args {
         Ok(Config {
             workers: self.workers,
             window_seconds: self.window,
+            verifier_percent: self.verify,
             sites: BTreeMap::from([(name.clone(), Site { listen, origin, policy: name.clone() })]),
             policies: BTreeMap::from([(name, policy)]),
         })
@@ -187,7 +192,7 @@ fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<()> {
 }
 
 /// A closed standard error is no reason to stop serving.
-fn say(message: fmt::Arguments<'_>) {
+pub fn say(message: fmt::Arguments<'_>) {
     // In one write, so that no worker's line cuts into it.
     let _ = io::stderr().write_all(format!("weir: {message}\n").as_bytes());
 }

@@ -14,6 +14,7 @@ use crate::Origin;
 /// nginx has room for 1,024 processes, and a reload runs the old workers beside the new.
 const MAX_WORKERS: u16 = 512;
 const DEFAULT_WINDOW_SECONDS: u32 = 60;
+const DEFAULT_VERIFIER_PERCENT: u8 = 5;
 
 /// Everything that an operator decides.
 #[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize)]
@@ -23,6 +24,8 @@ pub struct Config {
     pub workers: Option<NonZeroU16>,
     /// How long the learner watches before each lesson. Without it, a minute.
     pub window_seconds: Option<NonZeroU32>,
+    /// The verifier's share of one processor; 0 for no verifier. Without it, 5.
+    pub verifier_percent: Option<u8>,
     /// By name.
     pub sites: BTreeMap<String, Site>,
     /// By name.
@@ -88,11 +91,20 @@ impl Config {
         Duration::from_secs(self.window_seconds.map_or(DEFAULT_WINDOW_SECONDS, u32::from).into())
     }
 
+    /// The verifier's share of one processor.
+    pub fn verifier_percent(&self) -> u8 {
+        self.verifier_percent.unwrap_or(DEFAULT_VERIFIER_PERCENT)
+    }
+
     /// Checks what the types alone cannot.
     pub fn validate(&self) -> Result<(), Invalid> {
         if self.workers.is_some_and(|workers| workers.get() > MAX_WORKERS) {
             let problem = format!("at most {MAX_WORKERS} are possible");
             return Err(Invalid { field: "workers".to_owned(), problem });
+        }
+        if self.verifier_percent() > 100 {
+            let problem = "the verifier can use at most one processor".to_owned();
+            return Err(Invalid { field: "verifier_percent".to_owned(), problem });
         }
         let mut taken = BTreeSet::new();
         for (name, site) in &self.sites {

@@ -1,6 +1,8 @@
 //! The shared memory and the services with which an instance learns.
 
 use std::num::NonZero;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::process::Stdio;
 use std::thread;
@@ -38,7 +40,14 @@ impl Learning {
         let (config, folders) = (config.clone(), area.folders());
         let job = Job { config, machine: machine.clone(), rings: rings.path()?, folders, workers };
         let file = run_dir.write("job.json", &serde_json::to_string(&job)?)?;
-        let services = vec![Service::new("learner", &file, Stdio::null(), &machine.state_dir)?];
+        let service = |name, input| Service::new(name, &file, input, &machine.state_dir);
+        let services = if job.config.verifier_percent() == 0 {
+            vec![service("learner", Stdio::null())?]
+        } else {
+            let ends = <[_; 2]>::from(UnixDatagram::pair()?);
+            let [feed, samples] = ends.map(|end| OwnedFd::from(end).into());
+            vec![service("learner", feed)?, service("verifier", samples)?]
+        };
         machine.exchange = Some(Exchange { rings: job.rings, snapshots: job.folders.shared });
         Ok(Self { services, area, _rings: rings })
     }

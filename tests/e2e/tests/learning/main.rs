@@ -3,6 +3,7 @@
 mod recovery;
 mod set_up;
 mod verdicts;
+mod verifier;
 
 use weir_e2e::{LOAD_RULES, Launch, Origin};
 

@@ -1,0 +1,20 @@
+//! Continuous verification: replays the workers' sampled requests through libmodsecurity, and
+//! compares the outcome with what the worker decided. `docs/verification.md` describes it.
+//!
+//! This crate must not know about nginx, the caches, or where its samples come from.
+
+mod alarm;
+mod budget;
+mod child;
+mod counts;
+mod inert;
+mod mask;
+mod reference;
+mod reproducer;
+mod sandbox;
+
+pub use alarm::Alarm;
+pub use budget::Budget;
+pub use counts::Counts;
+pub use reference::{Difference, Finding, Reference, Skip, Unverifiable};
+pub use sandbox::Sandbox;
