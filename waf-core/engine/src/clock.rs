@@ -1,9 +1,9 @@
-//! The `TIME` variables, in the machine's time zone.
+//! The clocks: the `TIME` variables in the machine's time zone, and processor time.
 
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use weir_seclang::Variable;
 
@@ -28,4 +28,12 @@ pub fn read(variable: Variable) -> String {
         Variable::TimeYear => (now.tm_year + 1900).to_string(),
         _ => String::new(),
     }
+}
+
+/// The processor time that this thread has used.
+pub fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

@@ -8,13 +8,24 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::{Once, OnceLock};
+use std::time::Duration;
 use std::{fmt, slice};
 
 use pcre2_sys::*;
 
+use crate::clock::thread_time;
+
 /// Backtracking steps that any search may take, and those that each byte of the value adds.
 const STEPS: usize = 200_000;
 const STEPS_PER_BYTE: usize = 1_000;
+/// PCRE2 does not count the bytes that a simple loop steps over, so processor time is bounded too.
+const TIME: Duration = Duration::from_millis(50);
+const TIME_PER_BYTE: Duration = Duration::from_micros(2);
+/// The time is looked at between windows of starting points: at most so many, of at least so many.
+const MOST_WINDOWS: usize = 256;
+const SMALLEST_WINDOW: usize = 2048;
+/// How many starting points share a budget where one needs more than its part.
+const POOLED_STARTS: usize = 256;
 /// The most memory that one search may use for backtracking.
 const STACK_BYTES: usize = 32 << 20;
 
@@ -31,13 +42,36 @@ pub enum Budget {
     PerStart(u32),
 }
 
+/// The processor time that the work on one value may take.
+pub struct Allowance {
+    time: Duration,
+    /// Set at the first check, so that work which needs none never reads the clock.
+    deadline: Option<Duration>,
+}
+
+impl Allowance {
+    /// For `value`.
+    pub fn new(value: &[u8]) -> Self {
+        let bytes = u32::try_from(value.len()).unwrap_or(u32::MAX);
+        Self { time: TIME + TIME_PER_BYTE * bytes, deadline: None }
+    }
+
+    /// Fails once the time since the first check is used up.
+    pub fn check(&mut self) -> Result<(), Exhausted> {
+        let now = thread_time();
+        if now > *self.deadline.get_or_insert(now + self.time) { Err(Exhausted) } else { Ok(()) }
+    }
+}
+
 /// A regular expression on bytes, with `DOTALL` and `MULTILINE`.
 pub struct Regex {
     pattern: Vec<u8>,
     options: u32,
     code: Code,
-    /// The same as one anchored attempt, so that PCRE2 counts all its steps together.
-    single_attempt: OnceLock<Option<Code>>,
+    /// Whether a search may be cut into windows of starting points, to the same effect.
+    is_divisible: bool,
+    /// Several starting points as one anchored attempt, so that PCRE2 counts their steps together.
+    pooled: OnceLock<Option<Code>>,
 }
 
 /// The groups of a match; group 0 is all of it.
@@ -68,8 +102,12 @@ impl Regex {
     }
 
     fn with_options(pattern: &[u8], options: u32) -> Result<Self, String> {
-        let code = Code::compile(pattern, options)?;
-        Ok(Self { pattern: pattern.to_vec(), options, code, single_attempt: OnceLock::new() })
+        let code = Code::compile(pattern, options | PCRE2_USE_OFFSET_LIMIT)?;
+        let has = |text: &[u8]| memchr::memmem::find(pattern, text).is_some();
+        let knows_its_start =
+            [&b"(*"[..], b"(?R", b"(?0", br"\g<0", br"\g'0", br"\G"].into_iter().any(has);
+        let is_divisible = !code.is_anchored && !knows_its_start;
+        Ok(Self { pattern: pattern.to_vec(), options, code, is_divisible, pooled: OnceLock::new() })
     }
 
     /// The text that it was compiled from.
@@ -97,32 +135,54 @@ impl Regex {
     ) -> Result<Option<T>, Exhausted> {
         SEARCHER.with_borrow_mut(|searcher| {
             let groups = match budget {
-                Budget::PerStart(steps) => searcher.run(&self.code, value, start, steps as usize),
-                // PCRE2 counts anew at each starting point, so each gets an even share. That is
-                // nearly always enough; if not, one attempt over the whole value gets it all.
-                Budget::Linear => {
-                    let steps = STEPS + STEPS_PER_BYTE * value.len();
-                    let share = steps / (value.len() + 1);
-                    searcher.run(&self.code, value, start, share).or_else(|Exhausted| {
-                        searcher.run(self.single_attempt().ok_or(Exhausted)?, value, start, steps)
-                    })
+                Budget::PerStart(steps) => {
+                    searcher.run(&self.code, value, start..usize::MAX, steps as usize)
                 }
+                Budget::Linear => self.search_in_windows(searcher, value, start),
             }?;
             Ok((groups > 0).then(|| found(searcher.groups(groups))))
         })
     }
 
-    /// None for the rare pattern that would mean something else inside another.
-    fn single_attempt(&self) -> Option<&Code> {
-        let compile = || {
-            let has = |text: &[u8]| memchr::memmem::find(&self.pattern, text).is_some();
-            if [&b"(*"[..], b"(?R", b"(?0", b"\\g<0", b"\\g'0"].into_iter().any(has) {
-                return None;
+    /// PCRE2 counts steps anew at each starting point, so each gets an even share of them. That
+    /// is nearly always enough; where it is not, a few starting points get them all.
+    fn search_in_windows(
+        &self,
+        searcher: &mut Searcher,
+        value: &[u8],
+        mut start: usize,
+    ) -> Result<usize, Exhausted> {
+        let steps = STEPS + STEPS_PER_BYTE * value.len();
+        let share = if self.code.is_anchored { steps } else { steps / (value.len() + 1) };
+        if !self.is_divisible {
+            return searcher.run(&self.code, value, start..usize::MAX, share);
+        }
+        let window = SMALLEST_WINDOW.max(value.len() / MOST_WINDOWS);
+        let mut allowance = Allowance::new(value);
+        loop {
+            let (groups, tried) =
+                match searcher.run(&self.code, value, start..start + window, share) {
+                    Ok(groups) => (groups, window),
+                    Err(Exhausted) => {
+                        let pooled = self.pooled().ok_or(Exhausted)?;
+                        (searcher.run(pooled, value, start..usize::MAX, steps)?, POOLED_STARTS)
+                    }
+                };
+            start += tried;
+            if groups > 0 || start > value.len() {
+                return Ok(groups);
             }
-            let wrapped = [br"\G.*?\K(?:", &self.pattern[..], br"\E)"].concat();
+            allowance.check()?;
+        }
+    }
+
+    fn pooled(&self) -> Option<&Code> {
+        let compile = || {
+            let opening = format!(r"\G.{{0,{}}}?\K(?:", POOLED_STARTS - 1);
+            let wrapped = [opening.as_bytes(), &self.pattern, br"\E)"].concat();
             Code::compile(&wrapped, self.options | PCRE2_ANCHORED).ok()
         };
-        self.single_attempt.get_or_init(compile).as_ref()
+        self.pooled.get_or_init(compile).as_ref()
     }
 }
 
@@ -135,6 +195,7 @@ impl fmt::Debug for Regex {
 struct Code {
     raw: NonNull<pcre2_code_8>,
     groups: u32,
+    is_anchored: bool,
     jit: Once,
 }
 
@@ -160,12 +221,14 @@ impl Code {
             let cause = cause[..length.max(0) as usize].escape_ascii();
             return Err(format!("bad regular expression: {cause} at offset {offset}"));
         };
-        let mut groups = 0u32;
-        // SAFETY: this item of information is a `uint32_t`.
-        unsafe {
-            pcre2_pattern_info_8(raw.as_ptr(), PCRE2_INFO_CAPTURECOUNT, (&raw mut groups).cast())
+        let ask = |item| {
+            let mut answer = 0u32;
+            // SAFETY: both items that are asked for are a `uint32_t`.
+            unsafe { pcre2_pattern_info_8(raw.as_ptr(), item, (&raw mut answer).cast()) };
+            answer
         };
-        Ok(Self { raw, groups: groups + 1, jit: Once::new() })
+        let is_anchored = ask(PCRE2_INFO_ALLOPTIONS) & PCRE2_ANCHORED != 0;
+        Ok(Self { raw, groups: ask(PCRE2_INFO_CAPTURECOUNT) + 1, is_anchored, jit: Once::new() })
     }
 
     /// Where the JIT compiler fails, `pcre2_match` interprets the pattern.
@@ -209,12 +272,13 @@ impl Searcher {
         }
     }
 
-    /// Returns how many groups are set, which is zero without a match.
+    /// Tries the points in `starts`, which only a divisible pattern may end. Returns how many
+    /// groups are set, which is zero without a match.
     fn run(
         &mut self,
         code: &Code,
         value: &[u8],
-        start: usize,
+        starts: Range<usize>,
         steps: usize,
     ) -> Result<usize, Exhausted> {
         code.jit();
@@ -227,7 +291,9 @@ impl Searcher {
                 self.capacity = if self.data.is_null() { 0 } else { code.groups };
             }
             pcre2_set_match_limit_8(self.context, steps.try_into().unwrap_or(u32::MAX));
-            let (subject, length) = (value.as_ptr(), value.len());
+            let last = if starts.end > value.len() { usize::MAX } else { starts.end - 1 };
+            pcre2_set_offset_limit_8(self.context, last);
+            let (subject, length, start) = (value.as_ptr(), value.len(), starts.start);
             pcre2_match_8(code.raw.as_ptr(), subject, length, start, 0, self.data, self.context)
         };
         match result {
@@ -275,6 +341,21 @@ mod tests {
     fn one_costly_starting_point_may_use_the_whole_budget() {
         let value = [b"x<", &b"ab".repeat(50_000)[..], b">"].concat();
         assert_eq!(groups("<(?:a|b|ab)*?>", &value), Ok(Some(vec![(0, 1..value.len())])));
+    }
+
+    #[test]
+    fn a_match_is_found_at_either_side_of_a_window() {
+        for length in SMALLEST_WINDOW - 3..SMALLEST_WINDOW + 3 {
+            let value = [&b"-".repeat(length)[..], b"ab"].concat();
+            assert_eq!(groups(r"(?<=-)ab$", &value), Ok(Some(vec![(0, length..length + 2)])));
+            assert_eq!(groups(r"(?<=b)$", &value), Ok(Some(vec![(0, length + 2..length + 2)])));
+        }
+    }
+
+    #[test]
+    fn quadratic_scanning_runs_out_too() {
+        let value = [&b"$a[".repeat(300_000)[..], b"(1)"].concat();
+        assert_eq!(groups(r"\$a\[[^\]]+[\]!]", &value), Err(Exhausted));
     }
 
     #[test]

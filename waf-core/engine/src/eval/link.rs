@@ -167,6 +167,9 @@ impl<'a> Evaluator<'a> {
     /// Applies the operator, and on a match does what is done for each one.
     fn test(&mut self, place: Place<'a>, name: &[u8], value: &[u8]) -> bool {
         let Place { rule, depth, condition } = place;
+        if self.state.block.is_some() {
+            return false;
+        }
         let matched = match self.check(condition, value) {
             Ok(found) => found != condition.negated,
             Err(Exhausted) => self.exhausted(rule, name) && condition.negated,

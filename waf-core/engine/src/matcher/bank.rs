@@ -47,7 +47,9 @@ impl Bank {
             let outline = operator.and_then(Operator::regex).and_then(|it| outline(it.pattern()));
             gates.push(operator.map(|it| Gate::of(it, outline.as_ref())).unwrap_or_default());
             // Hyperscan follows PCRE 8. A pattern with an outline uses nothing that has changed.
-            if outline.is_some() || matches!(operator, Some(Operator::Phrases(_))) {
+            let pattern = test.operator.regex().map(|regex| regex.pattern());
+            let suits_hyperscan = outline.is_some() && !pattern.is_some_and(may_refer_back);
+            if suits_hyperscan || matches!(operator, Some(Operator::Phrases(_))) {
                 let key = (test.audience, &test.transformations);
                 members.entry(key).or_default().push((index, &test.operator));
             }
@@ -87,7 +89,7 @@ impl Bank {
     }
 
     /// Takes away tests that cannot match, by the filter that is quickest for this length first.
-    fn filter(&self, tests: TestSet, bytes: &[u8]) -> TestSet {
+    pub fn filter(&self, tests: TestSet, bytes: &[u8]) -> TestSet {
         if bytes.len() > SHORT {
             let left = self.scan(tests, bytes, 1);
             left - self.automata.misses(left - self.grouped, bytes)
@@ -124,4 +126,10 @@ impl Bank {
         }
         (hits, undecided)
     }
+}
+
+/// Hyperscan approximates a back-reference by a copy of its group, which loses matches where the
+/// two differ in their flags.
+fn may_refer_back(pattern: &[u8]) -> bool {
+    pattern.windows(2).any(|pair| matches!(pair, [b'\\', b'1'..=b'9']))
 }

@@ -97,7 +97,7 @@ fn compile(mut expressions: Vec<Expression>, mode: Mode) -> Option<(Vec<Expressi
         let longest =
             || (0..expressions.len()).max_by_key(|&i| expressions[i].pattern.count_bytes());
         let culprit = error.expression.or_else(longest)?;
-        // Prefilter mode approximates look-around and references well. What it makes of a pattern
+        // Prefilter mode approximates look-around well. What it makes of a pattern
         // that is too large matches nearly everything, and only slows the others down.
         let is_too_large = error.expression.is_none() || error.message.contains("too large");
         let Expression { flags, id, .. } = expressions[culprit];

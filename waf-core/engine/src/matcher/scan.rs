@@ -36,6 +36,9 @@ pub struct Scan {
     work: Vec<Work>,
     bytes: Vec<u8>,
     variants: Variants,
+    /// After one search has run out of its budget the request is likely to be refused, so the
+    /// rest of the batch is left undecided too.
+    is_exhausted: bool,
 }
 
 struct Value {
@@ -96,7 +99,11 @@ impl Scan {
             let tests = (work.open & unit.tests) - value.hits;
             if !tests.is_empty() {
                 let bytes = &self.bytes[work.bytes.clone()];
-                let (hits, undecided) = matcher.banks[unit.bank].run(tests, bytes, work.mask);
+                let (hits, undecided) = match self.is_exhausted {
+                    true => (TestSet::EMPTY, matcher.banks[unit.bank].filter(tests, bytes)),
+                    false => matcher.banks[unit.bank].run(tests, bytes, work.mask),
+                };
+                self.is_exhausted |= !undecided.is_empty();
                 value.hits |= hits;
                 value.undecided |= undecided;
                 work.open -= tests;
@@ -128,6 +135,7 @@ impl Scan {
 
     /// Forgets every value.
     pub fn clear(&mut self) {
+        self.is_exhausted = false;
         self.values.clear();
         self.work.clear();
         self.bytes.clear();

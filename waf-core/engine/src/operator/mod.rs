@@ -16,7 +16,7 @@ use self::compare::Comparison;
 use self::encoding::ByteRanges;
 use self::phrases::Phrases;
 use crate::Deviations;
-use crate::regex::{Budget, Exhausted, Regex};
+use crate::regex::{Allowance, Budget, Exhausted, Regex};
 
 /// An operator whose result depends on nothing but the value.
 pub enum Operator {
@@ -154,7 +154,7 @@ fn every_match(
     budget: Budget,
     mut capture: impl FnMut(usize, &[u8]),
 ) -> Result<bool, Exhausted> {
-    let (mut start, mut captured) = (0, 0);
+    let (mut start, mut captured, mut allowance) = (0, 0, Allowance::new(value));
     while start <= value.len() {
         let found = regex.search(value, start, budget, |groups| {
             let first = captured;
@@ -166,6 +166,7 @@ fn every_match(
         })?;
         let Some(whole) = found else { break };
         start = whole.end.max(start) + usize::from(whole.is_empty());
+        allowance.check()?;
     }
     Ok(captured > 0)
 }
@@ -177,13 +178,14 @@ fn verified<'a>(
     value: &'a [u8],
     budget: Budget,
 ) -> Result<Option<&'a [u8]>, Exhausted> {
-    let mut start = 0;
+    let (mut start, mut allowance) = (0, Allowance::new(value));
     while start < value.len() {
         match regex.search(value, start, budget, |groups| groups.whole())? {
             Some(whole) if check(&value[whole.clone()]) => return Ok(Some(&value[whole])),
             Some(whole) => start = whole.start.max(start) + 1,
             None => break,
         }
+        allowance.check()?;
     }
     Ok(None)
 }
