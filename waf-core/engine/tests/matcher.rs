@@ -86,3 +86,31 @@ fn a_match_is_found_wherever_it_lies_in_a_long_value() {
         assert_eq!(logged(&core, &format!("/?q=Union{padding}Select"), b""), [1], "{length}");
     }
 }
+
+#[test]
+fn no_shortcut_takes_one_case_for_another() {
+    let text = r#"SecRule ARGS "@rx x(a)(?i:\1)y" "id:1,pass"
+        SecRule ARGS:/(?-i)^Cmd/ "@contains evil" "id:2,pass"
+        SecRule ARGS|!ARGS:/(?-i)^cmd$/ "@contains evil" "id:3,pass"
+        SecRule ARGS:cmd "@contains other" "id:4,pass""#;
+    let core = Core::new(rules(text), &Cache::default(), None).unwrap();
+    assert_eq!(logged(&core, &format!("/?q={}xaAy", "-".repeat(2000)), b""), [1]);
+    assert_eq!(logged(&core, "/?Cmd=evil", b""), [2, 3]);
+    assert!(logged(&core, "/?cmd=evil", b"").is_empty());
+}
+
+#[test]
+fn a_persistent_write_that_only_a_denial_reaches_forbids_stopping_early() {
+    let text = r#"SecRuleEngine On
+        SecRule ARGS "@contains a" "id:1,pass,setvar:tx.score=+5"
+        SecRule TX:score "@ge 5" "id:2,deny"
+        SecAction "id:3,pass,nolog,setvar:tx.passed=1"
+        SecRule TX:passed "@eq 1" "id:4,phase:5,pass,nolog,skipAfter:END"
+        SecRule TX:score "@ge 10" "id:5,phase:5,pass,setvar:ip.banned=1"
+        SecMarker END"#;
+    let first_phase = |text: &str| {
+        Core::new(rules(text), &Cache::default(), None).unwrap().early_stopping().remove(0).1
+    };
+    assert!(first_phase(text).unwrap_err().contains("rule 5"));
+    assert!(first_phase(&text.replace("ip.banned", "tx.banned")).is_ok());
+}

@@ -91,11 +91,9 @@ impl Content {
     }
 
     pub fn begin(&mut self, decompressed: bool) {
-        self.progress.limit = self.size_limit.unwrap_or(match decompressed {
-            true => limits::DECOMPRESSED_BODY,
-            false if self.stock_limits => u64::MAX,
-            false => limits::REQUEST_BODY,
-        });
+        let unset = if self.stock_limits { u64::MAX } else { limits::REQUEST_BODY };
+        let most = if decompressed { limits::DECOMPRESSED_BODY } else { u64::MAX };
+        self.progress.limit = self.size_limit.unwrap_or(unset).min(most);
         if self.progress.processor == Some(BodyProcessor::Multipart) {
             self.multipart.begin(&self.content_type, self.no_files_room());
         }

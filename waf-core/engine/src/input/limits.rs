@@ -6,7 +6,7 @@ const MIB: u64 = 1 << 20;
 
 /// The default of `SecRequestBodyLimit`.
 pub const REQUEST_BODY: u64 = 128 * MIB;
-/// The same for a compressed body, which costs its sender a thousandth of that.
+/// The most that a body may decompress to, whatever that directive says, for it costs its sender a thousandth of that.
 pub const DECOMPRESSED_BODY: u64 = 16 * MIB;
 /// The default of `SecRequestBodyNoFilesLimit`.
 pub const NO_FILES: u64 = 16 * MIB;

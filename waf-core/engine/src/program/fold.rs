@@ -87,14 +87,20 @@ pub fn fold(rules: &Rules) -> Folding {
         state: State::new(rules),
         buffers: Buffers::default(),
         arrivals: BTreeMap::new(),
+        denied: None,
         folding: Folding { fates: Vec::new(), assumed: FixedBitSet::with_capacity(rules.len()) },
     };
     let unknown = FixedBitSet::with_capacity(rules.slots.len());
     let mut entry = Facts { tx: Tx::new(&rules.slots), unknown };
     for (phase, layout) in rules.phases.iter().enumerate() {
+        if phase == Phase::Logging as usize {
+            folder.denied.iter().for_each(|facts| entry.merge(facts));
+        }
         // No action can turn the inspection of response bodies on.
-        let never_runs = phase == Phase::ResponseBody as usize && !rules.config.response_body_access;
-        folder.arrive(if never_runs { layout.range.end } else { layout.range.start }, entry.clone());
+        let never_runs =
+            phase == Phase::ResponseBody as usize && !rules.config.response_body_access;
+        folder
+            .arrive(if never_runs { layout.range.end } else { layout.range.start }, entry.clone());
         for index in layout.range.clone() {
             let fate = folder.arrivals.remove(&index).map(|facts| folder.rule(index, facts));
             folder.folding.fates.push(fate.unwrap_or(Fate::Unreachable));
@@ -113,6 +119,8 @@ struct Folder<'a> {
     buffers: Buffers,
     /// For each rule that some path leads to, what all those paths agree on.
     arrivals: BTreeMap<usize, Facts>,
+    /// What is known wherever a rule may deny, from where the logging phase follows.
+    denied: Option<Facts>,
     folding: Folding,
 }
 
@@ -150,6 +158,12 @@ impl Folder<'_> {
 
         if !outcome.clears {
             facts.forget_writes(rule, holding, slots);
+            if rule.effects().any(|effect| matches!(effect, Effect::Disrupt(Disruption::Deny))) {
+                match &mut self.denied {
+                    Some(known) => known.merge(&facts),
+                    None => self.denied = Some(facts.clone()),
+                }
+            }
             let mut jump = rule.jump;
             let landing = self.rules.phases[rule.phase as usize].landing(index + 1, &mut jump);
             if holding < rule.links.len() {

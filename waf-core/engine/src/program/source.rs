@@ -87,10 +87,12 @@ impl Source {
         for name in uses.iter().flat_map(|(target, _)| names_in(target)) {
             if source.index.find(name, |index| &source.named[index].0).is_none() {
                 let applies = |target: &Target| {
-                    // A class serves the name in any case, so an exact exclusion does not count.
-                    let mut omitted = target.omitted.iter();
-                    target.selection.key.takes(name)
-                        && !omitted.any(|it| !matches!(it, KeyFilter::Exactly(_)) && it.takes(name))
+                    // A class serves the name in any case, and a pattern may tell cases apart.
+                    let key = &target.selection.key;
+                    let omits =
+                        |it: &KeyFilter| matches!(it, KeyFilter::IgnoringCase(_)) && it.takes(name);
+                    (!matches!(key, Key::Name(_)) || key.takes(name))
+                        && !target.omitted.iter().any(omits)
                 };
                 source.named.push((name.to_vec(), class(&applies)));
                 source.index.insert(source.named.len() - 1, |index| &source.named[index].0);
