@@ -10,13 +10,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::num::{NonZeroU16, NonZeroU32};
+use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fmt};
 
 use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, geteuid, getrlimit};
 use weir_config::{Config, DEFAULT_RULES, Machine, Origin, Policy, Rules, Site};
 use weir_loader::{Blocking, EngineKind, Options};
 
@@ -76,13 +77,26 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080 or [::]:8080")
 }
 
+/// nginx reads the rules again, and at each reload, so a stream would leave it with none.
+fn rule_file(file: &Path) -> anyhow::Result<PathBuf> {
+    let file = path::absolute(file).context("--rules")?;
+    let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|it| file.starts_with(it));
+    let is_special = file.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+    ensure!(
+        !is_descriptor && !is_special,
+        "--rules {} is a stream; save it to a file",
+        file.display()
+    );
+    Ok(file)
+}
+
 impl Args {
     fn config(&self) -> anyhow::Result<Config> {
         let (Some(listen), Some(origin)) = (self.listen, self.upstream.clone()) else {
             bail!("there is no site to protect: give --listen ADDR:PORT and --upstream URL");
         };
         ensure!(self.admin != self.listen, "--admin and --listen are both {listen}");
-        let rules = self.rules.as_deref().map(path::absolute).transpose().context("--rules")?;
+        let rules = self.rules.as_deref().map(rule_file).transpose()?;
         let Options { pruning, stack, .. } = self.pruning.options()?;
         let policy = Policy {
             rules: rules.map_or(Rules::Default, Rules::File),
@@ -109,7 +123,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     config.sites.values().try_for_each(check_addresses)?;
     let program = nginx::find()?;
     let (run_dir, mut machine) = prepare(args.state.as_deref())?;
-    check_policies(&config, &machine)?;
+    let engines = check_policies(&config, &machine)?;
 
     // From here on there is shared memory to remove, so a signal must not simply end the process.
     let supervisor = Supervisor::new()?;
@@ -122,7 +136,8 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let conf = run_dir.write("nginx.conf", &weir_config::render(&config, &machine)?)?;
 
     let mut nginx = ChildProcess::start(&program, &conf, &machine.pid_file)?;
-    let (ready, check) = (|| announce(&config), || check_policies(&config, &machine));
+    let (ready, check) =
+        (|| announce(&config, &engines), || check_policies(&config, &machine).map(drop));
     let outcome = supervisor.run(&mut nginx, learning.as_mut(), ready, check);
     nginx.stop();
     outcome.map(|()| ExitCode::SUCCESS)
@@ -166,29 +181,41 @@ fn prepare(state: Option<&Path>) -> anyhow::Result<(RunDir, Machine)> {
         exchange: None,
     };
     run_dir::create_private(&machine.cache_dir)?;
+    let cache = machine.cache_dir.metadata()?;
+    ensure!(
+        cache.uid() == geteuid().as_raw() && cache.mode() & 0o022 == 0,
+        "others can write to {}, and so switch rules off: make it this user's alone",
+        machine.cache_dir.display()
+    );
     Ok((run_dir, machine))
 }
 
-fn check_policies(config: &Config, machine: &Machine) -> anyhow::Result<()> {
-    config.policies.values().try_for_each(|policy| check_rules(policy, machine))
+/// Returns the engine that each policy gets.
+fn check_policies(
+    config: &Config,
+    machine: &Machine,
+) -> anyhow::Result<BTreeMap<String, EngineKind>> {
+    let check = |(name, policy): (&String, _)| Ok((name.clone(), check_rules(policy, machine)?));
+    config.policies.iter().map(check).collect()
 }
 
 /// Loads a policy's rules for their errors and warnings. The matcher that this compiles stays in
 /// the cache, where nginx finds it.
-fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<()> {
+fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<EngineKind> {
     let default = policy.rules == Rules::Default;
     ensure!(
         !default || Path::new(PACKAGED_CRS).is_dir(),
         "the default rules need {PACKAGED_CRS}: install the package modsecurity-crs, or give --rules"
     );
     let options = machine.options(policy);
-    for warning in weir_loader::load(policy.engine, machine.rule_file(policy), &options)?.warnings {
+    let loaded = weir_loader::load(policy.engine, machine.rule_file(policy), &options)?;
+    for warning in loaded.warnings {
         // An operator who took the default did not write the package's files, and cannot mend them.
         if !(default && warning.starts_with(PACKAGED_CRS)) {
             say(format_args!("warning: {warning}"));
         }
     }
-    Ok(())
+    Ok(loaded.kind)
 }
 
 /// A closed standard error is no reason to stop serving.
@@ -197,9 +224,9 @@ pub fn say(message: fmt::Arguments<'_>) {
     let _ = io::stderr().write_all(format!("weir: {message}\n").as_bytes());
 }
 
-fn announce(config: &Config) {
+fn announce(config: &Config, engines: &BTreeMap<String, EngineKind>) {
     for Site { listen, origin, policy } in config.sites.values() {
-        let engine = config.policies[policy].engine;
+        let engine = engines[policy];
         // A closed standard output is no reason to stop serving.
         let _ = writeln!(
             io::stdout(),

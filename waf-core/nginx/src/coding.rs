@@ -5,6 +5,10 @@ use std::io::{self, Write};
 use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use weir_engine::Header;
 
+/// The codings that clients undo. They ignore any other name, such as a misplaced `UTF-8`.
+const COMPRESSIONS: [&[u8]; 9] =
+    [b"br", b"compress", b"dcb", b"dcz", b"deflate", b"gzip", b"x-compress", b"x-gzip", b"zstd"];
+
 /// What the `Content-Encoding` headers say.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub enum Coding {
@@ -23,7 +27,7 @@ impl Coding {
             .filter(|(name, _)| name.eq_ignore_ascii_case(b"content-encoding"))
             .flat_map(|(_, value)| value.split(|&byte| byte == b','))
             .map(<[u8]>::trim_ascii)
-            .filter(|coding| !coding.is_empty() && !coding.eq_ignore_ascii_case(b"identity"));
+            .filter(|coding| COMPRESSIONS.iter().any(|known| coding.eq_ignore_ascii_case(known)));
         let Some(coding) = codings.next() else { return Self::Identity };
         match (coding.to_ascii_lowercase().as_slice(), codings.next()) {
             (b"gzip" | b"x-gzip", None) => Self::Gzip,
@@ -102,6 +106,7 @@ mod tests {
         assert_eq!(of(&[]), Coding::Identity);
         assert_eq!(of(&["identity, GZip"]), Coding::Gzip);
         assert_eq!(of(&["gzip", "gzip"]), Coding::Unknown);
+        assert_eq!(of(&["UTF-8"]), Coding::Identity);
         assert_eq!(of(&["br"]), Coding::Unknown);
     }
 

@@ -109,6 +109,11 @@ impl Inspection {
 
     pub fn response_headers(&mut self, response: &Response<'_>) -> Step {
         self.step(|transaction, progress| {
+            // nginx takes it for the final response, and would pass the real one on as its body.
+            if matches!(response.status, 100 | 102..200) {
+                let cause = format!("the origin sent the interim status {}", response.status);
+                return Err(Stop::Unreadable(cause));
+            }
             heed(transaction.response_headers(response))?;
             let wanted = transaction.wants_response_body();
             if wanted {

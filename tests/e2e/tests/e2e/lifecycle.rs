@@ -23,6 +23,8 @@ fn a_broken_rule_file_is_one_message() {
         assert!(message.contains("rules.conf"), "{message}");
         let message = launch().flag("--rules", "absent.conf").failure();
         assert!(message.contains("absent.conf"), "{message}");
+        let message = launch().flag("--rules", "/dev/stdin").failure();
+        assert!(message.contains("is a stream"), "{message}");
     }
 }
 

@@ -49,6 +49,10 @@ pub fn leaky_origin() -> Origin {
             "/deflate" => respond(out, 200, &coded("deflate"), deflate(&page)),
             "/brotli" => respond(out, 200, &coded("br"), page),
             "/mislabelled" => respond(out, 200, &coded("gzip"), page),
+            "/hinted" => {
+                out.send("HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n");
+                respond(out, 200, MARKED, page);
+            }
             "/unbuffered" => respond(out, 200, &format!("{MARKED}X-Accel-Buffering: no\r\n"), page),
             "/chunked" | "/endless" | "/broken" => {
                 out.send(format!("HTTP/1.1 200 OK\r\n{MARKED}Transfer-Encoding: chunked\r\n\r\n"));
@@ -115,7 +119,7 @@ fn a_passed_response_arrives_whole() {
 fn a_response_that_cannot_be_read_is_not_passed() {
     let weir = launch(&leaky_origin(), "").start();
     for protocol in PROTOCOLS {
-        for uri in ["/brotli", "/mislabelled", "/broken?public"] {
+        for uri in ["/brotli", "/mislabelled", "/broken?public", "/hinted"] {
             assert_replaced(&weir.curl(protocol, uri, &[]), 502, uri);
         }
     }
