@@ -1,16 +1,15 @@
 //! The shared memory and the services with which an instance learns.
 
-use std::num::NonZero;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::process::Stdio;
-use std::thread;
 
 use anyhow::Context;
 use weir_config::{Config, Exchange, Machine};
 use weir_exchange::{Area, Rings};
 
+use super::nginx;
 use super::run_dir::RunDir;
 use super::service::Service;
 use crate::job::{self, Job};
@@ -34,8 +33,8 @@ impl Learning {
         let workers = job::workers_user()?;
         let area = Area::create(Path::new(TMPFS), workers).context(TMPFS)?;
         // During a reload, the old workers run beside the new.
-        let count = config.workers.map(NonZero::into).or(thread::available_parallelism().ok());
-        let rings = Rings::create(2 * count.map_or(1, NonZero::get)).context("the rings")?;
+        let count = config.workers.map_or_else(nginx::default_workers, |count| count.get().into());
+        let rings = Rings::create(2 * count).context("the rings")?;
 
         let (config, folders) = (config.clone(), area.folders());
         let job = Job { config, machine: machine.clone(), rings: rings.path()?, folders, workers };

@@ -53,6 +53,14 @@ pub fn find() -> anyhow::Result<PathBuf> {
         .context("nginx is not installed: install the package nginx, or set WEIR_NGINX to its path")
 }
 
+/// How many workers nginx starts unless told: one per processor online, whatever share of them
+/// this process may use.
+#[allow(unsafe_code)]
+pub fn default_workers() -> usize {
+    // SAFETY: no memory is passed.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
+}
+
 /// nginx as a child of this process, in a process group of its own.
 pub struct ChildProcess {
     master: Child,

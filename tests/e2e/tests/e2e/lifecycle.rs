@@ -100,9 +100,9 @@ fn a_signal_leaves_nothing_behind() {
 fn nginx_stops_when_weir_is_killed_and_the_next_start_tidies_up() {
     let (origin, state) = (Origin::plain(), tempfile::tempdir().unwrap());
     let killed = launch(&origin, "").flag("--state", state.path()).start();
-    let nginx = [killed.master(), killed.worker()];
+    let all = [killed.master(), killed.worker(), killed.learner()];
     killed.process().signal(Signal::KILL);
-    wait_for("nginx to end", || nginx.iter().all(|process| !process.is_alive()).then_some(()));
+    wait_for("all to end", || all.iter().all(|process| !process.is_alive()).then_some(()));
 
     let _next = launch(&origin, "").flag("--state", state.path()).listen(killed.address).start();
     assert_eq!(fs::read_dir(state.path().join("run")).unwrap().count(), 1);

@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 use weir_e2e::Protocol::Http1;
-use weir_e2e::{Connection, LOAD_RULES, Load, Process, Weir, wait_for};
+use weir_e2e::{Connection, LOAD_RULES, Launch, Load, Origin, Process, Weir, wait_for};
 
 use crate::launch;
 
@@ -173,5 +173,23 @@ fn the_learner_waits_for_rules_that_are_the_workers() {
     reload(&weir);
     assert_eq!(weir.await_hits().site()["has_workers_matcher"], true);
     assert_eq!(weir.curl(Http1, "/?q=123456789", &[]).status(), 406);
+    assert_eq!(load.finish(), 0);
+}
+
+#[test]
+fn learning_follows_a_reload_to_another_engine() {
+    // Only libmodsecurity has this operator, so the site starts on the assisted engine.
+    let foreign = r#"SecRule FILES_TMPNAMES "@inspectFile /bin/true" "id:9,phase:2,pass""#;
+    let origin = Origin::forgetful();
+    let weir =
+        Launch::new(&origin.url).rules(&format!("{LOAD_RULES}{foreign}\n")).learning().start();
+    let load = Load::on(&weir);
+    weir.logged("assisted");
+    let first = weir.await_hits().0["process"].clone();
+
+    fs::write(weir.dir().join("rules.conf"), LOAD_RULES).unwrap();
+    reload(&weir);
+    weir.next_window("another learner", |status| status.0["process"] != first);
+    weir.await_hits();
     assert_eq!(load.finish(), 0);
 }
