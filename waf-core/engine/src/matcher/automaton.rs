@@ -22,7 +22,7 @@ const MOST_STATES: usize = 3000;
 const MAY_MATCH: u16 = 0;
 const START: u16 = 1;
 /// How many automata are stepped side by side, so that their loads overlap.
-const LANES: usize = 4;
+const LANES: usize = 8;
 
 pub struct Automaton {
     column_of: [u8; 256],
@@ -121,25 +121,36 @@ impl Automata {
 
     /// Those of `tests` that cannot match `value`.
     pub fn misses(&self, tests: TestSet, value: &[u8]) -> TestSet {
+        let tests = tests & self.tests;
+        let mut waiting = tests.iter().filter_map(|it| Some((it, self.by_test[it].as_ref()?)));
         let mut misses = TestSet::EMPTY;
-        let tests = (tests & self.tests).iter();
-        let mut waiting = tests.filter_map(|test| Some((test, self.by_test[test].as_ref()?)));
-        while let Some(first) = waiting.next() {
-            // A lane with nothing else to do repeats the first.
-            let mut lanes = [first; LANES];
-            lanes[1..].iter_mut().zip(&mut waiting).for_each(|(lane, next)| *lane = next);
-            let mut states = [START; LANES];
-            for &byte in value {
-                for (state, (_, automaton)) in states.iter_mut().zip(lanes) {
-                    *state = automaton.step(*state, automaton.column_of[usize::from(byte)].into());
-                }
-            }
-            for (state, (test, automaton)) in states.into_iter().zip(lanes) {
-                if automaton.step(state, automaton.columns - 1) != MAY_MATCH {
-                    misses.insert(test);
-                }
-            }
+        for left in (1..=tests.len()).rev().step_by(LANES) {
+            misses |= match left {
+                1..=2 => side_by_side::<2>(&mut waiting, value),
+                3..=4 => side_by_side::<4>(&mut waiting, value),
+                _ => side_by_side::<LANES>(&mut waiting, value),
+            };
         }
         misses
     }
+}
+
+/// Runs the next `N` automata, and returns the tests of those that rule `value` out.
+fn side_by_side<'a, const N: usize>(
+    waiting: &mut impl Iterator<Item = (usize, &'a Automaton)>,
+    value: &[u8],
+) -> TestSet {
+    let Some(first) = waiting.next() else { return TestSet::EMPTY };
+    // A lane with nothing else to do repeats the first.
+    let mut lanes = [first; N];
+    lanes[1..].iter_mut().zip(waiting).for_each(|(lane, next)| *lane = next);
+    let mut states = [START; N];
+    for &byte in value {
+        for (state, (_, automaton)) in states.iter_mut().zip(&lanes) {
+            *state = automaton.step(*state, automaton.column_of[usize::from(byte)].into());
+        }
+    }
+    let ends = states.into_iter().zip(lanes);
+    let misses = ends.filter(|(state, (_, it))| it.step(*state, it.columns - 1) != MAY_MATCH);
+    misses.map(|(_, (test, _))| test).collect()
 }

@@ -51,17 +51,27 @@ impl Comparison {
     pub fn holds(self, value: &[u8], parameter: &[u8]) -> bool {
         match self {
             Self::BeginsWith => value.starts_with(parameter),
-            Self::Contains => memmem::find(value, parameter).is_some(),
+            Self::Contains => contains(value, parameter),
             Self::ContainsWord => contains_word(value, parameter),
             Self::EndsWith => value.ends_with(parameter),
             Self::Streq => value == parameter,
-            Self::Within => memmem::find(parameter, value).is_some(),
+            Self::Within => contains(parameter, value),
             Self::Eq => small_number(value) == small_number(parameter),
             Self::Ge => number(value) >= number(parameter),
             Self::Gt => number(value) > number(parameter),
             Self::Le => number(value) <= number(parameter),
             Self::Lt => number(value) < number(parameter),
         }
+    }
+}
+
+fn contains(text: &[u8], part: &[u8]) -> bool {
+    match part.first() {
+        // Preparing a searcher costs more than a short text does.
+        Some(&first) if text.len() <= 256 => {
+            memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(part))
+        }
+        _ => memmem::find(text, part).is_some(),
     }
 }
 

@@ -151,9 +151,9 @@ fn compare_runs<'a>(
     let (mut can_deny, mut decisive) = (false, Vec::new());
     for (index, rule) in phase.filter(|(index, _)| !fixed.contains(*index)) {
         let tested = program.tests[index].map(|(depth, _)| depth);
-        let gains = match &program.folding.fates[index] {
-            Fate::Open { gains, .. } => gains.as_slice(),
-            _ => &[],
+        let (gains, can_conclude) = match &program.folding.fates[index] {
+            Fate::Open { gains, can_conclude, .. } => (gains.as_slice(), *can_conclude),
+            _ => (&[][..], false),
         };
         let mut relation = differences.after_rule(rule, tested, gains, Relation::Same);
         if relation == Relation::Unrelated {
@@ -161,7 +161,7 @@ fn compare_runs<'a>(
             stop.omitted.insert(index);
             relation = differences.after_rule(rule, tested, gains, relation);
         }
-        if relation == Relation::Fewer {
+        if relation == Relation::Fewer && can_conclude {
             can_deny |= ending(rule).1;
             decisive.extend(Some(index).filter(|_| tested == Some(rule.links.len() - 1)));
         }

@@ -41,6 +41,8 @@ pub enum Fate {
         holding: usize,
         /// The `setvar`s, by link and position, that add a small constant that is not negative.
         gains: Vec<(usize, usize)>,
+        /// False if one of its links is known to fail.
+        can_conclude: bool,
     },
 }
 
@@ -74,7 +76,7 @@ struct Facts {
 
 /// What is known without folding: only which rules are removed.
 pub fn nothing(rules: &Rules) -> Folding {
-    let open = Fate::Open { holding: 0, gains: Vec::new() };
+    let open = Fate::Open { holding: 0, gains: Vec::new(), can_conclude: true };
     let fates =
         rules.rules.iter().map(|rule| if rule.removed { Fate::Removed } else { open.clone() });
     Folding { fates: fates.collect(), assumed: FixedBitSet::with_capacity(rules.len()) }
@@ -176,8 +178,15 @@ impl Folder<'_> {
             }
         }
         let gains = facts.gains(rule, holding);
+        let can_conclude = (holding..rule.links.len()).all(|depth| {
+            facts.is_open(&rule.links[depth]) || self.run(index, depth, &mut facts.clone())
+        });
         self.arrive(outcome.next, facts);
-        if is_all_known { Fate::Folded(outcome) } else { Fate::Open { holding, gains } }
+        if is_all_known {
+            Fate::Folded(outcome)
+        } else {
+            Fate::Open { holding, gains, can_conclude }
+        }
     }
 
     /// Runs a link on what is known. Without a store, nothing outside `facts` is written.

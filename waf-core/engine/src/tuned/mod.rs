@@ -164,13 +164,25 @@ impl TouchedRules {
         order.clear();
         program.memory.order(phase, order);
         let units = program.matcher.units();
-        let mut ordered = order.iter().filter_map(|&unit| units.get(unit)).chain(units);
-        self.is_partial = attempt.has_evidence() && attempt.is_denied(&[])
-            || ordered.any(|&unit| {
-                let Some(unit) = attempt.open_part(unit) else { return false };
-                let is_decisive = !(attempt.run(unit) & stop.decisive[unit.bank]).is_empty();
-                is_decisive && attempt.has_work() && attempt.is_denied(&[])
-            });
+        let mut ordered = order.iter().filter_map(|&unit| units.get(unit)).chain(units).peekable();
+        self.is_partial = attempt.has_evidence() && attempt.is_denied(&[]);
+        // Most requests pass, and tests are cheaper together, so each step takes twice the units.
+        let mut step = 1;
+        while !self.is_partial && attempt.has_work() {
+            let Some(mut together) = ordered.find_map(|&unit| attempt.open_part(unit)) else {
+                break;
+            };
+            let mut taken = 1;
+            while taken < step
+                && let Some(&unit) = ordered.next_if(|it| it.bank == together.bank)
+            {
+                taken += usize::from(attempt.open_part(unit).is_some());
+                together.tests |= unit.tests & stop.deferred[unit.bank];
+            }
+            let is_decisive = !(attempt.run(together) & stop.decisive[together.bank]).is_empty();
+            self.is_partial = is_decisive && attempt.has_work() && attempt.is_denied(&[]);
+            step = step.saturating_mul(2);
+        }
         if self.is_partial { attempt.abandon() } else { attempt.complete() }
     }
 }
