@@ -4,6 +4,7 @@
 //! prints is its whole status, in JSON. If it ends with success, it is started again at once.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, mem, ptr};
@@ -17,8 +18,9 @@ use rustix::thread::{
     CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_keep_capabilities,
 };
 use serde::{Deserialize, Serialize};
-use weir_config::{Config, Machine};
+use weir_config::Learner;
 use weir_exchange::{Folders, Owner};
+use weir_loader::Source;
 
 /// Beside a busy worker, this leaves a service about a tenth of the processor.
 const NICENESS: i32 = 10;
@@ -31,8 +33,10 @@ pub struct Args {
 
 #[derive(Deserialize, Serialize)]
 pub struct Job {
-    pub config: Config,
-    pub machine: Machine,
+    pub settings: Learner,
+    /// The rules of each site that is inspected, by its name.
+    pub sites: BTreeMap<String, Source>,
+    pub state_dir: PathBuf,
     /// Where the workers' rings can be opened.
     pub rings: PathBuf,
     /// Where the snapshots go.

@@ -45,7 +45,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     job::confine(job.workers).context("the learner cannot give up its privileges")?;
 
     let verifier = Feed::inherited();
-    let window = job.config.window();
+    let window = job.settings.window();
     let mut status = Status {
         process: process::id(),
         time: 0,
@@ -91,12 +91,11 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 fn load(job: &Job) -> anyhow::Result<BTreeMap<SiteId, Site>> {
     let mut sites = BTreeMap::new();
-    for (name, site) in &job.config.sites {
-        let policy = &job.config.policies[&site.policy];
+    for (name, source) in &job.sites {
         // The workers' persistent collections are none of the learner's business.
-        let options = Options { state_dir: None, ..job.machine.options(policy) };
+        let options = Options { state_dir: None, ..source.options.clone() };
         let began = Generation::now();
-        let loaded = weir_loader::load(policy.engine, job.machine.rule_file(policy), &options)?;
+        let loaded = weir_loader::load(source.kind, &source.file, &options)?;
         let id = SiteId::of(name.as_bytes());
         sites.extend(Site::new(name, &*loaded.engine, began, &job.folders).map(|site| (id, site)));
     }

@@ -18,8 +18,8 @@ use std::{env, fmt};
 use anyhow::{Context, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rustix::process::{Resource, geteuid, getrlimit};
-use weir_config::{Config, DEFAULT_RULES, Machine, Origin, Policy, Rules, Site};
-use weir_loader::{Blocking, EngineKind, Options};
+use weir_config::{Config, Machine, NGINX_CONF, Origin, Policy, Resources, Site};
+use weir_loader::{Blocking, EngineKind, Options, Source};
 
 use self::learning::Learning;
 use self::nginx::{ChildProcess, Nginx};
@@ -99,20 +99,26 @@ impl Args {
         let rules = self.rules.as_deref().map(rule_file).transpose()?;
         let Options { pruning, stack, .. } = self.pruning.options()?;
         let policy = Policy {
-            rules: rules.map_or(Rules::Default, Rules::File),
+            rule_file: rules,
             engine: self.engine,
             blocking: self.blocking,
             pruning,
             without: stack.without,
             static_paths: stack.static_paths,
+            ..Policy::default()
         };
         let name = "default".to_owned();
+        let usual = weir_config::Learner::default();
         Ok(Config {
             workers: self.workers,
-            window_seconds: self.window,
-            verifier_percent: self.verify,
-            sites: BTreeMap::from([(name.clone(), Site { listen, origin, policy: name.clone() })]),
+            learner: weir_config::Learner {
+                window_seconds: self.window.unwrap_or(usual.window_seconds),
+                verifier_percent: self.verify.unwrap_or(usual.verifier_percent),
+                ..usual
+            },
+            sites: BTreeMap::from([(name.clone(), Site::new(listen, origin, name.clone()))]),
             policies: BTreeMap::from([(name, policy)]),
+            ..Config::default()
         })
     }
 }
@@ -123,21 +129,32 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     config.sites.values().try_for_each(check_addresses)?;
     let program = nginx::find()?;
     let (run_dir, mut machine) = prepare(args.state.as_deref())?;
-    let engines = check_policies(&config, &machine)?;
+    let reports = weir_exchange::Rings::create(2 * nginx::default_workers())?;
+    machine.reports = reports.path()?;
+    let resources = Resources { rule_sets: built_in(), ..Resources::default() };
+    let write = |machine: &Machine| {
+        let rendered = weir_config::render(&config, machine, &resources, run_dir.path())?;
+        rendered.files.iter().try_for_each(|(name, text)| run_dir.write(name, text).map(drop))?;
+        anyhow::Ok(rendered.policies)
+    };
+    let policies = write(&machine)?;
+    let engines = check_policies(&policies)?;
 
     // From here on there is shared memory to remove, so a signal must not simply end the process.
     let supervisor = Supervisor::new()?;
     let learns = config.policies.values().any(|policy| policy.engine != EngineKind::Modsecurity);
-    let learning = learns.then(|| Learning::prepare(&config, &mut machine, &run_dir)).transpose();
+    let learning = learns
+        .then(|| Learning::prepare(&config, &mut machine, policies.clone(), &run_dir))
+        .transpose();
     let mut learning = learning.unwrap_or_else(|error| {
         say(format_args!("warning: nothing will be learned: {error:#}"));
         None
     });
-    let conf = run_dir.write("nginx.conf", &weir_config::render(&config, &machine)?)?;
+    write(&machine)?;
+    let conf = run_dir.path().join(NGINX_CONF);
 
     let mut nginx = ChildProcess::start(&program, &conf, &machine.pid_file)?;
-    let (ready, check) =
-        (|| announce(&config, &engines), || check_policies(&config, &machine).map(drop));
+    let (ready, check) = (|| announce(&config, &engines), || check_policies(&policies).map(drop));
     let outcome = supervisor.run(&mut nginx, learning.as_mut(), ready, check);
     nginx.stop();
     outcome.map(|()| ExitCode::SUCCESS)
@@ -145,16 +162,17 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 /// nginx would report the same faults, but only after the rules have loaded, and five times over.
 fn check_addresses(site: &Site) -> anyhow::Result<()> {
-    TcpListener::bind(site.listen).with_context(|| format!("cannot listen on {}", site.listen))?;
-    let mut origin = (site.origin.authority().to_socket_addrs())
-        .with_context(|| format!("cannot find the upstream {}", site.origin.host()))?;
+    TcpListener::bind(site.listeners[0].address)
+        .with_context(|| format!("cannot listen on {}", site.listeners[0].address))?;
+    let mut origin = (site.origins[0].url.authority().to_socket_addrs())
+        .with_context(|| format!("cannot find the upstream {}", site.origins[0].url.host()))?;
     let listens_on = |address: SocketAddr| {
-        address == site.listen
-            || (address.port() == site.listen.port()
+        address == site.listeners[0].address
+            || (address.port() == site.listeners[0].address.port()
                 && address.ip().is_loopback()
-                && site.listen.ip().is_unspecified())
+                && site.listeners[0].address.ip().is_unspecified())
     };
-    ensure!(!origin.any(listens_on), "the upstream {} is Weir's own address", site.origin);
+    ensure!(!origin.any(listens_on), "the upstream {} is Weir's own address", site.origins[0].url);
     Ok(())
 }
 
@@ -172,7 +190,9 @@ fn prepare(state: Option<&Path>) -> anyhow::Result<(RunDir, Machine)> {
         module,
         pid_file: run_dir.path().join("nginx.pid"),
         spool_dir: run_dir.path_for_workers(),
-        default_rules: run_dir.write("default-rules.conf", DEFAULT_RULES)?,
+        nginx_version: [1, 22, 1],
+        challenge_dir: run_dir.path_for_workers().join("challenges"),
+        reports: PathBuf::new(),
         cache_dir: state.as_ref().map_or(base, |state| state.join("cache")),
         // Instances that were given no state must not share their rules' counters.
         state_dir: state.unwrap_or_else(|| run_dir.path().to_owned()),
@@ -192,26 +212,28 @@ fn prepare(state: Option<&Path>) -> anyhow::Result<(RunDir, Machine)> {
 
 /// Returns the engine that each policy gets.
 fn check_policies(
-    config: &Config,
-    machine: &Machine,
+    policies: &BTreeMap<String, Source>,
 ) -> anyhow::Result<BTreeMap<String, EngineKind>> {
-    let check = |(name, policy): (&String, _)| Ok((name.clone(), check_rules(policy, machine)?));
-    config.policies.iter().map(check).collect()
+    policies.iter().map(|(name, source)| Ok((name.clone(), check_rules(source)?))).collect()
+}
+
+fn built_in() -> BTreeMap<String, weir_config::RuleFiles> {
+    let files = std::fs::read_dir(Path::new(PACKAGED_CRS).join("rules")).into_iter().flatten();
+    let mut rules: Vec<_> = files.flatten().map(|it| it.path()).collect();
+    rules.retain(|it| it.extension().is_some_and(|it| it == "conf"));
+    rules.sort();
+    let setup = "/etc/modsecurity/crs/crs-setup.conf".into();
+    let release = weir_config::RuleFiles::Release { major: 3, setup, rules };
+    BTreeMap::from([(weir_config::BUILT_IN_RULE_SET.to_owned(), release)])
 }
 
 /// Loads a policy's rules for their errors and warnings. The matcher that this compiles stays in
 /// the cache, where nginx finds it.
-fn check_rules(policy: &Policy, machine: &Machine) -> anyhow::Result<EngineKind> {
-    let default = policy.rules == Rules::Default;
-    ensure!(
-        !default || Path::new(PACKAGED_CRS).is_dir(),
-        "the default rules need {PACKAGED_CRS}: install the package modsecurity-crs, or give --rules"
-    );
-    let options = machine.options(policy);
-    let loaded = weir_loader::load(policy.engine, machine.rule_file(policy), &options)?;
+fn check_rules(source: &Source) -> anyhow::Result<EngineKind> {
+    let loaded = source.load()?;
     for warning in loaded.warnings {
         // An operator who took the default did not write the package's files, and cannot mend them.
-        if !(default && warning.starts_with(PACKAGED_CRS)) {
+        if !warning.starts_with(PACKAGED_CRS) {
             say(format_args!("warning: {warning}"));
         }
     }
@@ -225,7 +247,8 @@ pub fn say(message: fmt::Arguments<'_>) {
 }
 
 fn announce(config: &Config, engines: &BTreeMap<String, EngineKind>) {
-    for Site { listen, origin, policy } in config.sites.values() {
+    for Site { listeners, origins, policy, .. } in config.sites.values() {
+        let (listen, origin) = (listeners[0].address, &origins[0].url);
         let engine = engines[policy];
         // A closed standard output is no reason to stop serving.
         let _ = writeln!(

@@ -85,14 +85,14 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let began = Generation::now();
     let sites = load(&job).context("the verifier cannot load the rules")?;
     let names: BTreeMap<_, _> = sites.keys().map(|&it| (SiteId::of(it.as_bytes()), it)).collect();
-    let file = job.machine.state_dir.join(REPRODUCERS);
+    let file = job.state_dir.join(REPRODUCERS);
     let mut alarm =
         Alarm::open(&file).with_context(|| format!("cannot open {}", file.display()))?;
     let mut status = Status {
         process: process::id(),
         since: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
         libmodsecurity: weir_loader::modsecurity_version(),
-        processor_percent: job.config.verifier_percent(),
+        processor_percent: job.settings.verifier_percent,
         sandbox: shut_in(&job).context("the verifier cannot give up its privileges")?,
         sites,
     };
@@ -139,9 +139,8 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
 
 fn load(job: &Job) -> anyhow::Result<BTreeMap<&str, Site>> {
     let mut sites = BTreeMap::new();
-    for (name, site) in &job.config.sites {
-        let policy = &job.config.policies[&site.policy];
-        let (document, _) = job.machine.options(policy).read(job.machine.rule_file(policy))?;
+    for (name, source) in &job.sites {
+        let (document, _) = source.options.read(&source.file)?;
         let (digest, reference) = (weir_loader::digest(&document), Reference::new(document));
         let why_not_verified = reference.as_ref().err().map(ToString::to_string);
         let (reference, counts) = (reference.ok(), Counts::default());

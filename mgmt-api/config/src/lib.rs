@@ -2,13 +2,14 @@
 //!
 //! This crate does no I/O, and must not know how rules are matched or how nginx is started.
 
+mod machine;
 mod model;
 mod nginx_conf;
 mod origin;
+mod rendered;
+mod validate;
 
-pub use model::{Config, Invalid, Policy, Rules, Site};
-pub use nginx_conf::{Exchange, Machine, render};
+pub use machine::{Exchange, KeyPair, Machine, Resources, RuleFiles};
+pub use model::*;
 pub use origin::{InvalidOrigin, Origin};
-
-/// The SecLang of [`Rules::Default`]: Debian's CRS, blocking, with the settings that it needs.
-pub const DEFAULT_RULES: &str = include_str!("default-rules.conf");
+pub use rendered::{NGINX_CONF, Rendered, render};

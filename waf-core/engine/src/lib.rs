@@ -9,6 +9,7 @@ mod caseless;
 mod clock;
 mod deviation;
 mod eval;
+mod exclusion;
 pub mod hash_order;
 pub mod input;
 mod interpreter;
@@ -29,6 +30,7 @@ mod tuned;
 
 pub use deviation::{Deviation, Deviations};
 pub use eval::CoreError;
+pub use exclusion::Exclusion;
 pub use interpreter::Interpreter;
 pub use pairs::Pairs;
 pub use program::{EarlyStopping, Summary, Treatment};
@@ -36,7 +38,8 @@ pub use pruning::{Pruned, Stack};
 pub use rules::{Rules, list_files};
 pub use settings::{BodyLimit, LimitAction, Settings};
 pub use transaction::{
-    Block, Engine, Header, Influences, LogEntry, Refusal, Request, Response, Transaction, Verdict,
+    Block, Engine, Header, Hit, Influences, LogEntry, Refusal, Request, Response, Transaction,
+    Verdict,
 };
 pub use tuned::{Core, Tuning};
 

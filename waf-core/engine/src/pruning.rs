@@ -6,10 +6,11 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use weir_seclang::{Action, Diagnostic, Directive, Document, Located, Position, RuleSelector};
 
 /// What a site does not run, and where it serves only files.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
 pub struct Stack {
     /// Tags such as `language-php` or `platform-windows`.
     pub without: Vec<String>,

@@ -164,4 +164,17 @@ pub struct LogEntry {
     pub target: Vec<u8>,
     /// The rule's `severity`, from 0 (emergency) to 7 (debug).
     pub severity: Option<u8>,
+    /// The values that the head of its chain matched, up to a bound.
+    pub hits: Vec<Hit>,
+}
+
+/// A value that a rule matched.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct Hit {
+    /// Such as `ARGS:q`.
+    pub target: Vec<u8>,
+    /// The value as the rule saw it, or the part of it around the match.
+    pub excerpt: Vec<u8>,
+    /// The start and end of the match in the excerpt, where the engine knows them.
+    pub span: Option<(u16, u16)>,
 }

@@ -7,6 +7,7 @@
 mod area;
 mod message;
 mod recorder;
+pub mod report;
 mod ring;
 mod sample;
 mod snapshot;

@@ -10,9 +10,10 @@ use weir_engine::learning::{Counters, Fingerprint};
 use weir_engine::matcher::TestSet;
 
 use crate::Sample;
+use crate::report::EventId;
 
 /// Stands for a site's name, in messages and in the names of files.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
 pub struct SiteId([u8; 8]);
 
 impl SiteId {
@@ -81,6 +82,8 @@ pub enum Content<'a> {
     /// A sampled request.
     #[serde(borrow)]
     Request(Sample<'a>),
+    /// The request of an event. Such requests are not drawn at random, so they teach nothing.
+    Incident(EventId, #[serde(borrow)] Sample<'a>),
 }
 
 #[derive(Deserialize, Serialize)]

@@ -8,9 +8,10 @@ mod digest;
 mod kind;
 mod options;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use weir_engine::{Core, CoreError, Deviations, Engine, Interpreter, Rules};
 use weir_modsecurity::{Assisted, AssistedError, Stock};
 use weir_seclang::{Diagnostic, Document};
@@ -21,9 +22,27 @@ pub use choice::{Checked, check};
 pub use digest::digest;
 pub use kind::{EngineKind, UnknownEngine};
 pub use options::{Options, Pruning};
-pub use weir_engine::Stack;
 pub use weir_engine::learning::Blocking;
+pub use weir_engine::{Exclusion, Stack};
 pub use weir_modsecurity::version as modsecurity_version;
+
+/// All that makes an engine. Processes that are given the same come to the same verdicts.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Source {
+    /// The engine that is asked for.
+    pub kind: EngineKind,
+    /// The rule file.
+    pub file: PathBuf,
+    /// How it is loaded.
+    pub options: Options,
+}
+
+impl Source {
+    /// See [`load`].
+    pub fn load(&self) -> Result<Loaded, Error> {
+        load(self.kind, &self.file, &self.options)
+    }
+}
 
 /// An engine, and what its operator should know about the rules.
 pub struct Loaded {

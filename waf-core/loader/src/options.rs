@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use weir_engine::learning::Blocking;
 use weir_engine::matcher::Cache;
-use weir_engine::{Pruned, Stack, Tuning};
+use weir_engine::{Exclusion, Pruned, Stack, Tuning};
 use weir_seclang::{Diagnostic, Document};
 
 /// Where an engine may keep files, and which shortcuts it takes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Options {
     /// For compiled matchers. Without it, every load compiles.
     pub cache_dir: Option<PathBuf>,
@@ -21,6 +22,8 @@ pub struct Options {
     pub pruning: Pruning,
     /// What the site has no use for. It counts only under [`Pruning::Stack`].
     pub stack: Stack,
+    /// Where rules do not apply.
+    pub exclusions: Vec<Exclusion>,
     /// Whether each process keeps the results of recent values.
     pub worker_cache: bool,
 }
@@ -33,6 +36,7 @@ impl Default for Options {
             blocking: Blocking::Complete,
             pruning: Pruning::Exact,
             stack: Stack::default(),
+            exclusions: Vec::new(),
             worker_cache: true,
         }
     }
@@ -71,7 +75,10 @@ impl Options {
 }
 
 /// How much of a rule set is left out.
-#[derive(Clone, Copy, Debug, Default, Display, EnumString, Eq, PartialEq)]
+#[derive(
+    Clone, Copy, Debug, Default, Display, EnumString, Eq, PartialEq, Deserialize, Serialize,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Pruning {
     /// Nothing.

@@ -288,6 +288,7 @@ impl Exchange {
         weir_msc_entry(self.lend(), index, &mut view).then(|| {
             let data = view.data.get().unwrap_or_default();
             LogEntry {
+                hits: Vec::new(),
                 rule: u32::try_from(view.rule).ok().filter(|&id| id != 0),
                 message: view.message.to_vec(),
                 data: data[..data.len().min(LOGGED_DATA)].to_vec(),

@@ -54,7 +54,7 @@ impl Outbox {
         let bytes_left = match message.content {
             Content::Counters { .. } => &mut { usize::MAX },
             Content::Value { .. } => &mut self.values.bytes_left,
-            Content::Request(_) => &mut self.requests.bytes_left,
+            Content::Request(_) | Content::Incident(..) => &mut self.requests.bytes_left,
         };
         if *bytes_left == 0 {
             return false;

@@ -105,7 +105,7 @@ impl Site {
                 self.learner.request(|study| played = sample.play(study).map(drop));
                 return played;
             }
-            Content::Value { .. } | Content::Request(_) => {}
+            Content::Value { .. } | Content::Request(_) | Content::Incident(..) => {}
         }
         Some(())
     }

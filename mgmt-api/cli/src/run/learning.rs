@@ -1,5 +1,6 @@
 //! The shared memory and the services with which an instance learns.
 
+use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::process::Stdio;
 use anyhow::Context;
 use weir_config::{Config, Exchange, Machine};
 use weir_exchange::{Area, Rings};
+use weir_loader::Source;
 
 use super::nginx;
 use super::run_dir::RunDir;
@@ -28,6 +30,7 @@ impl Learning {
     pub fn prepare(
         config: &Config,
         machine: &mut Machine,
+        sites: BTreeMap<String, Source>,
         run_dir: &RunDir,
     ) -> anyhow::Result<Self> {
         let workers = job::workers_user()?;
@@ -36,11 +39,18 @@ impl Learning {
         let count = config.workers.map_or_else(nginx::default_workers, |count| count.get().into());
         let rings = Rings::create(2 * count).context("the rings")?;
 
-        let (config, folders) = (config.clone(), area.folders());
-        let job = Job { config, machine: machine.clone(), rings: rings.path()?, folders, workers };
+        let (settings, folders) = (config.learner.clone(), area.folders());
+        let job = Job {
+            settings,
+            sites,
+            state_dir: machine.state_dir.clone(),
+            rings: rings.path()?,
+            folders,
+            workers,
+        };
         let file = run_dir.write("job.json", &serde_json::to_string(&job)?)?;
         let service = |name, input| Service::new(name, &file, input, &machine.state_dir);
-        let services = if job.config.verifier_percent() == 0 {
+        let services = if job.settings.verifier_percent == 0 {
             vec![service("learner", Stdio::null())?]
         } else {
             let ends = <[_; 2]>::from(UnixDatagram::pair()?);

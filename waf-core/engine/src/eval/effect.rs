@@ -57,6 +57,7 @@ impl<'a> Evaluator<'a> {
             data: start(&text(|link| link.data.as_ref())),
             target: matched.map(|(name, _)| start(name)).unwrap_or_default(),
             severity: rule.links.iter().find_map(|link| link.severity),
+            hits: Vec::new(),
         };
         if !(rule.needs_message && entry.message.is_empty()) || self.state.block.is_some() {
             self.state.log.push(entry);

@@ -11,6 +11,7 @@ mod table;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use weir_seclang::Phase;
 
@@ -29,7 +30,10 @@ pub const LONGEST_CACHED: usize = 1024;
 pub type Fingerprint = [u8; 32];
 
 /// Whether matching goes on once a request is sure to be blocked. The verdict is the same.
-#[derive(Clone, Copy, Debug, Default, Display, EnumString, Eq, PartialEq)]
+#[derive(
+    Clone, Copy, Debug, Default, Display, EnumString, Eq, PartialEq, Deserialize, Serialize,
+)]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Blocking {
     /// It does, so that every rule that matches is logged.

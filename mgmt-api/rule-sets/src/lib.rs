@@ -1,0 +1,3 @@
+//! Imports rule sets, confines rules to their own files, and describes rules.
+//!
+//! This crate must not know HTTP routes or users.
