@@ -2,6 +2,9 @@
 //!
 //! This crate does no I/O, and must not know how rules are matched or how nginx is started.
 
+mod diff;
+mod document;
+mod invalid;
 mod machine;
 mod model;
 mod nginx_conf;
@@ -9,6 +12,9 @@ mod origin;
 mod rendered;
 mod validate;
 
+pub use diff::{Change, Diff, diff};
+pub use document::Format;
+pub use invalid::Invalid;
 pub use machine::{Exchange, KeyPair, Machine, Resources, RuleFiles};
 pub use model::*;
 pub use origin::{InvalidOrigin, Origin};

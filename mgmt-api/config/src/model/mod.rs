@@ -1,16 +1,20 @@
 //! The configuration document. Its comments are the descriptions in the OpenAPI document.
 
+mod choices;
 mod exclusion;
 mod policy;
 mod service;
 mod site;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::num::NonZeroU16;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
+pub use self::choices::{BlockingChoice, EngineChoice, PruningChoice};
 pub use self::exclusion::{Exclusion, RuleIds};
 pub use self::policy::{
     BUILT_IN_RULE_SET, Limits, Mode, OverLimit, Policy, Preset, RateLimit, RateScope,
@@ -41,10 +45,10 @@ pub struct Config {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acme: Option<Acme>,
     /// By name.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "by_name")]
     pub sites: BTreeMap<String, Site>,
     /// By name.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "by_name")]
     pub policies: BTreeMap<String, Policy>,
 }
 
@@ -62,43 +66,28 @@ impl Default for Config {
     }
 }
 
-/// A field of the configuration, and why it cannot be served.
-#[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize, ToSchema, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub struct Invalid {
-    /// Its path, such as `sites.shop.listeners[0].address`.
-    pub field: String,
-    /// In words for the operator.
-    pub problem: String,
-    /// In a field that holds SecLang, the line, from 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub line: Option<usize>,
-    /// The column in that line, from 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub column: Option<usize>,
-}
+/// Reads a map, and refuses a repeated name: JSON would keep the last and lose the first.
+fn by_name<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    struct Names<T>(BTreeMap<String, T>);
 
-impl Invalid {
-    /// For a field as a whole.
-    pub fn new(field: impl Into<String>, problem: impl ToString) -> Self {
-        Self { field: field.into(), problem: problem.to_string(), line: None, column: None }
-    }
-}
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Names<T> {
+        type Value = BTreeMap<String, T>;
 
-/// For a choice that a document spells as a flag does.
-mod by_name {
-    use std::fmt::Display;
-    use std::str::FromStr;
+        fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+            out.write_str("a table by name")
+        }
 
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(choice: &impl Display, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(choice)
+        fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
+            while let Some((name, value)) = map.next_entry::<String, T>()? {
+                if self.0.insert(name.clone(), value).is_some() {
+                    return Err(A::Error::custom(format_args!("two are named `{name}`")));
+                }
+            }
+            Ok(self.0)
+        }
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>, T: FromStr>(input: D) -> Result<T, D::Error> {
-        let name = String::deserialize(input)?;
-        name.parse().map_err(|_| Error::custom(format_args!("`{name}` is not one of the choices")))
-    }
+    input.deserialize_map(Names(BTreeMap::new()))
 }

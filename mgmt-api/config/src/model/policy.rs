@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 use weir_loader::{Blocking, EngineKind, Pruning};
 
-use super::{Exclusion, Network, by_name};
+use super::{BlockingChoice, EngineChoice, Exclusion, Network, PruningChoice};
 
 /// The name of the rule set that Debian's `modsecurity-crs` package holds.
 pub const BUILT_IN_RULE_SET: &str = "debian";
@@ -25,7 +25,7 @@ pub struct Policy {
     pub plugins: Vec<String>,
     /// A file on the machine with the whole SecLang configuration. It takes the place of the rule
     /// set and of every setting that becomes SecLang, but for exclusions.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "lossy")]
     #[schema(value_type = Option<String>)]
     pub rule_file: Option<PathBuf>,
     /// The highest paranoia level whose rules count toward a block.
@@ -40,15 +40,16 @@ pub struct Policy {
     /// The anomaly score at which a response is blocked.
     pub outbound_threshold: u32,
     /// What evaluates the rules.
-    #[schema(value_type = String)]
+    #[serde(with = "EngineChoice")]
+    #[schema(value_type = EngineChoice)]
     pub engine: EngineKind,
     /// Whether matching goes on once a request is sure to be blocked.
-    #[serde(with = "by_name")]
-    #[schema(value_type = String)]
+    #[serde(with = "BlockingChoice")]
+    #[schema(value_type = BlockingChoice)]
     pub blocking: Blocking,
     /// How much of the rules is left out.
-    #[serde(with = "by_name")]
-    #[schema(value_type = String)]
+    #[serde(with = "PruningChoice")]
+    #[schema(value_type = PruningChoice)]
     pub pruning: Pruning,
     /// The tags of languages and platforms that the site does not run. Only for `stack` pruning.
     pub without: Vec<String>,
@@ -113,6 +114,11 @@ impl Default for Policy {
             exclusions: Vec::new(),
         }
     }
+}
+
+/// Writing a configuration never fails. Validation refuses a path that this would change.
+fn lossy<S: Serializer>(path: &Option<PathBuf>, out: S) -> Result<S::Ok, S::Error> {
+    path.as_ref().map(|path| path.to_string_lossy()).serialize(out)
 }
 
 /// The kind of application that a policy is for.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use ipnet::IpNet;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
 use crate::Origin;
@@ -83,6 +83,7 @@ impl Site {
 #[serde(deny_unknown_fields)]
 pub struct Listener {
     /// Such as `192.0.2.1:443`. `[::]:443` takes IPv4 too.
+    #[serde(deserialize_with = "socket_address")]
     #[schema(value_type = String)]
     pub address: SocketAddr,
     /// Whether it speaks TLS.
@@ -166,6 +167,15 @@ impl From<Network> for String {
     fn from(network: Network) -> Self {
         network.to_string()
     }
+}
+
+fn socket_address<'de, D: Deserializer<'de>>(input: D) -> Result<SocketAddr, D::Error> {
+    let text = String::deserialize(input)?;
+    text.trim().parse().map_err(|_| {
+        de::Error::custom(format!(
+            "`{text}` is no address and port, such as 0.0.0.0:80 or [::]:443"
+        ))
+    })
 }
 
 fn yes() -> bool {
