@@ -39,6 +39,8 @@ pub struct Job {
     pub state_dir: PathBuf,
     /// Where the workers' rings can be opened.
     pub rings: PathBuf,
+    /// Where the archive of recent requests can be opened.
+    pub archive: PathBuf,
     /// Where the snapshots go.
     pub folders: Folders,
     /// The workers' user, if that is not the user of `weir run`.

@@ -5,6 +5,7 @@
 mod check;
 mod job;
 mod learner;
+mod preview;
 mod pruning;
 mod replay;
 mod run;
@@ -36,6 +37,9 @@ enum Command {
     /// The service of weir run that checks its verdicts against libmodsecurity
     #[command(hide = true)]
     Verifier(job::Args),
+    /// The process of weir run that tries other rules on its recent traffic
+    #[command(hide = true)]
+    Preview(job::Args),
 }
 
 impl Command {
@@ -46,6 +50,7 @@ impl Command {
             Self::Run(args) => run::main(args),
             Self::Learner(args) => learner::main(args),
             Self::Verifier(args) => verifier::main(args),
+            Self::Preview(args) => preview::main(args),
         }
     }
 }

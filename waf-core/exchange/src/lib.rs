@@ -4,6 +4,7 @@
 //! A worker never waits for anything here, and any process may be killed at any point. This crate
 //! must not know who reads what it carries.
 
+mod archive;
 mod area;
 mod message;
 mod recorder;
@@ -12,6 +13,7 @@ mod ring;
 mod sample;
 mod snapshot;
 
+pub use archive::{Archive, Archived, Archivist, Contents};
 pub use area::{Area, Folders, Owner};
 pub use message::{Content, Generation, Message, SiteId};
 pub use recorder::{Recorder, Sampler};

@@ -8,7 +8,7 @@ use std::process::Stdio;
 
 use anyhow::Context;
 use weir_config::{Config, Exchange, Machine};
-use weir_exchange::{Area, Rings};
+use weir_exchange::{Archive, Area, Rings};
 use weir_loader::Source;
 
 use super::nginx;
@@ -23,6 +23,7 @@ pub struct Learning {
     services: Vec<Service>,
     area: Area,
     _rings: Rings,
+    _archive: Archive,
 }
 
 impl Learning {
@@ -38,6 +39,7 @@ impl Learning {
         // During a reload, the old workers run beside the new.
         let count = config.workers.map_or_else(nginx::default_workers, |count| count.get().into());
         let rings = Rings::create(2 * count).context("the rings")?;
+        let archive = Archive::create().context("the archive")?;
 
         let (settings, folders) = (config.learner.clone(), area.folders());
         let job = Job {
@@ -45,6 +47,7 @@ impl Learning {
             sites,
             state_dir: machine.state_dir.clone(),
             rings: rings.path()?,
+            archive: archive.path()?,
             folders,
             workers,
         };
@@ -58,7 +61,7 @@ impl Learning {
             vec![service("learner", feed)?, service("verifier", samples)?]
         };
         machine.exchange = Some(Exchange { rings: job.rings, snapshots: job.folders.shared });
-        Ok(Self { services, area, _rings: rings })
+        Ok(Self { services, area, _rings: rings, _archive: archive })
     }
 
     /// Puts back whatever has been deleted or has ended.

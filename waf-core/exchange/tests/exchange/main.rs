@@ -1,5 +1,6 @@
 //! The exchange through its public interface, in real shared memory.
 
+mod archive;
 mod area;
 mod rings;
 mod samples;

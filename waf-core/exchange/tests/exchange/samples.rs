@@ -18,7 +18,7 @@ SecRule ARGS "@contains attack" "id:2,phase:2,deny,status:406,log"
 SecRule RESPONSE_BODY "@contains secret" "id:3,phase:4,deny,status:403,log"
 "#;
 
-fn engine() -> Interpreter {
+pub fn engine() -> Interpreter {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, RULES).unwrap();
     Interpreter::new(Arc::new(Rules::load(file.path()).unwrap())).unwrap()
@@ -39,7 +39,7 @@ impl Sampler for Encoder {
     }
 }
 
-fn record(engine: &Interpreter, wanted: bool, body: &[u8], page: &[u8]) -> Option<Vec<u8>> {
+pub fn record(engine: &Interpreter, wanted: bool, body: &[u8], page: &[u8]) -> Option<Vec<u8>> {
     let (sender, records) = channel();
     let mut recorder = Recorder::new(engine.transaction(), Encoder(wanted, sender));
     let request = Request {
@@ -62,7 +62,7 @@ fn record(engine: &Interpreter, wanted: bool, body: &[u8], page: &[u8]) -> Optio
     records.try_recv().ok()
 }
 
-fn sample(record: &[u8]) -> Option<Sample<'_>> {
+pub fn sample(record: &[u8]) -> Option<Sample<'_>> {
     let Content::Request(sample) = Message::decode(record)?.content else { return None };
     Some(sample)
 }
