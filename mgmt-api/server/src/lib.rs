@@ -1,3 +1,60 @@
-//! The management API.
+//! The management API. Each subject has a module with its `routes`, and some have a task that runs
+//! beside them.
 //!
-//! This crate must not know how rules are matched, or how nginx is started.
+//! This crate must not know how rules are matched, or how nginx is started: see [`Host`].
+
+mod access;
+mod alarms;
+mod app;
+mod config;
+mod deploy;
+mod extract;
+mod host;
+mod listener;
+mod openapi;
+mod problem;
+mod resources;
+mod status;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use utoipa_axum::router::OpenApiRouter;
+
+pub use access::{ADMIN_TOKEN, admin_token};
+pub use app::Setup;
+use app::{App, Shared};
+pub use deploy::{CURRENT, Manifest, Stage, Staged, check_addresses};
+pub use host::{Host, HostStatus, ProcessStatus};
+pub use problem::Problem;
+
+/// What is served under `/api/v1`.
+fn api() -> OpenApiRouter<Shared> {
+    let subjects = [config::routes(), status::routes()];
+    subjects.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
+}
+
+/// All that the OpenAPI document describes.
+fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new().nest("/api/v1", api())
+}
+
+/// Starts what runs beside the routes.
+fn start_tasks(app: &Shared) {
+    tokio::spawn(deploy::keep_in_force(app.clone()));
+}
+
+/// Serves the API on `listener`. Returns only if that cannot go on.
+pub fn serve(setup: Setup, host: Arc<dyn Host>, listener: TcpListener) -> Result<(), Problem> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    runtime.block_on(async {
+        let app = Arc::new(App::open(setup, host)?);
+        start_tasks(&app);
+        let router = (openapi::described(routes()))
+            .fallback(problem::no_route)
+            .method_not_allowed_fallback(problem::no_method)
+            .layer(axum::extract::DefaultBodyLimit::max(extract::LARGEST_DOCUMENT));
+        listener::serve(listener, router, app).await
+    })
+}

@@ -12,7 +12,8 @@ use crate::samples::{engine, record, sample};
 fn keep(archivist: &mut Archivist, site: &str, is_incident: bool, bytes: usize, times: &[u64]) {
     let record = record(&engine(), true, b"q=1", &vec![b'a'; bytes]).unwrap();
     for &time in times {
-        let (site, event) = (SiteId::of(site.as_bytes()), is_incident.then(|| EventId::new(time, 0)));
+        let (site, event) =
+            (SiteId::of(site.as_bytes()), is_incident.then(|| EventId::new(time, 0)));
         archivist.keep(&Archived { site, time, event, sample: sample(&record).unwrap() });
     }
 }

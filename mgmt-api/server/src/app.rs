@@ -1,0 +1,65 @@
+//! What all routes and tasks share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use weir_config::Machine;
+use weir_store::Store;
+
+use crate::alarms::Alarms;
+use crate::deploy::Deployer;
+use crate::{Host, Problem, access};
+
+/// What the API is told about its instance. Paths are absolute.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Setup {
+    /// Where all that lasts is kept, and where the other services' status files are.
+    pub state: PathBuf,
+    /// Where configurations are staged.
+    pub run_dir: PathBuf,
+    /// The machine's folder for ACME challenges, as this process reaches it.
+    pub challenge_dir: PathBuf,
+    /// The rings through which workers report.
+    pub reports: PathBuf,
+    /// The most workers that those have room for.
+    pub most_workers: u16,
+    /// Whether rules from the API may use the machine's files and programs.
+    pub trusts_rules: bool,
+    /// What rendering needs.
+    pub machine: Machine,
+}
+
+pub type Shared = Arc<App>;
+
+pub struct App {
+    pub setup: Setup,
+    pub host: Arc<dyn Host>,
+    pub store: Arc<Store>,
+    pub deployer: Deployer,
+    pub alarms: Alarms,
+    pub admin_token: String,
+}
+
+impl App {
+    pub fn open(setup: Setup, host: Arc<dyn Host>) -> Result<Self, Problem> {
+        let store = Arc::new(Store::open(&setup.state)?);
+        Ok(Self {
+            deployer: Deployer::open(setup.clone(), store.clone(), host.clone())?,
+            admin_token: access::admin_token(&setup.state)?,
+            alarms: Alarms::default(),
+            setup,
+            host,
+            store,
+        })
+    }
+
+    /// Runs `work` where it may block. It runs to its end even if the client goes away.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Shared,
+        work: impl FnOnce(&Shared) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let app = self.clone();
+        tokio::task::spawn_blocking(move || work(&app)).await.map_err(Problem::internal)?
+    }
+}

@@ -1,0 +1,58 @@
+//! Reverts what is not confirmed, and has nginx serve the revision in force where it does not.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use weir_store::Revision;
+
+use super::Change;
+use crate::access::Actor;
+use crate::{App, Problem, Shared};
+
+const ALARM: &str = "configuration";
+const POLL: Duration = Duration::from_millis(200);
+const RETRY: Duration = Duration::from_secs(5);
+
+pub async fn keep_in_force(app: Shared) {
+    loop {
+        let current = app.deployer.current();
+        let is_due = !current.is_served() || is_overdue(&current.revision);
+        drop(current);
+        match if is_due { app.blocking(|app| mend(app)).await } else { Ok(()) } {
+            Ok(()) => app.alarms.clear(ALARM),
+            Err(problem) => {
+                app.alarms.raise(ALARM, format!("what should be in force is not: {problem}"));
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+fn is_overdue(revision: &Revision) -> bool {
+    revision.unconfirmed.is_some_and(|it| it.deadline <= Timestamp::now())
+}
+
+fn mend(app: &App) -> Result<(), Problem> {
+    let turn = app.deployer.turn();
+    let current = app.deployer.current();
+    let Some(missed) = current.revision.unconfirmed.filter(|_| is_overdue(&current.revision))
+    else {
+        return if current.is_served() { Ok(()) } else { turn.refresh() };
+    };
+    let (number, fallback) = (current.revision.number, missed.fallback);
+    let found = app.store.revision(fallback)?;
+    let (_, config) =
+        found.ok_or_else(|| Problem::internal(format!("revision {fallback} is lost")))?;
+    let staged = app.deployer.render(&config)?;
+    staged.compile()?;
+    let actor = Actor::weir();
+    let comment = format!("revision {number} was not confirmed; back to {fallback}");
+    turn.commit(
+        &Change { author: actor.name.clone(), comment: comment.clone(), ..Change::default() },
+        config,
+        staged,
+    )?;
+    app.audit(&actor, "config.revert", comment);
+    Ok(())
+}

@@ -1,0 +1,254 @@
+//! Changes as transactions.
+//!
+//! The store says which configuration is in force. A change is staged, compiled, tested and served
+//! first, and only then stored, in one SQLite transaction. So whenever this process is killed, the
+//! store holds the old or the new one whole, and the next process has nginx serve that.
+
+mod addresses;
+mod keeper;
+mod stage;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use axum::http::StatusCode;
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::watch;
+use weir_config::{Config, Invalid};
+use weir_loader::Source;
+use weir_store::{Confirmation, NewRevision, Revision, Store};
+
+pub use self::addresses::check_addresses;
+pub use self::keeper::keep_in_force;
+pub use self::stage::{CURRENT, Manifest, Stage, Staged};
+use crate::{Host, Problem, Setup};
+
+/// The configuration in force.
+#[derive(Clone)]
+pub struct Deployed {
+    pub revision: Revision,
+    pub config: Arc<Config>,
+    /// For each policy that is not off, what loads its rules. The files last as long as this does.
+    pub policies: BTreeMap<String, Source>,
+    /// None while nginx serves something else.
+    staged: Option<Arc<Staged>>,
+}
+
+impl Deployed {
+    fn new(revision: Revision, config: Arc<Config>, staged: Option<Staged>) -> Self {
+        let policies = staged.as_ref().map(|it| it.policies.clone()).unwrap_or_default();
+        Self { revision, config, policies, staged: staged.map(Arc::new) }
+    }
+
+    pub fn is_served(&self) -> bool {
+        self.staged.is_some()
+    }
+}
+
+/// All about a change but its content.
+#[derive(Clone, Debug, Default)]
+pub struct Change {
+    pub author: String,
+    pub comment: String,
+    /// The revision that it was made from, which must still be in force.
+    pub base: Option<u32>,
+    /// It is reverted unless confirmed within this many seconds.
+    pub confirm_seconds: Option<u32>,
+    /// Whether it may take the place of a revision that awaits confirmation, as a rollback does.
+    pub ends_trial: bool,
+}
+
+/// What a change came to.
+pub struct Applied {
+    pub before: Arc<Deployed>,
+    /// The same revision, if there was nothing to change.
+    pub after: Arc<Deployed>,
+    pub warnings: Vec<String>,
+}
+
+impl Applied {
+    pub fn changed(&self) -> bool {
+        self.before.revision.number != self.after.revision.number
+    }
+}
+
+/// All its methods but `current` and `watch` block.
+pub struct Deployer {
+    setup: Setup,
+    store: Arc<Store>,
+    host: Arc<dyn Host>,
+    current: watch::Sender<Arc<Deployed>>,
+    turn: Mutex<()>,
+}
+
+/// The right to change what is served. Hold it too while changing what a configuration names.
+pub struct Turn<'a> {
+    deployer: &'a Deployer,
+    _held: MutexGuard<'a, ()>,
+}
+
+impl Deployer {
+    pub fn open(setup: Setup, store: Arc<Store>, host: Arc<dyn Host>) -> Result<Self, Problem> {
+        let latest = store.latest_revision()?;
+        let (revision, config) =
+            latest.ok_or_else(|| Problem::internal("the store has no revision"))?;
+        let staged = Stage { setup: &setup, store: &store }.served(&config);
+        let current =
+            watch::Sender::new(Arc::new(Deployed::new(revision, Arc::new(config), staged)));
+        Ok(Self { setup, store, host, current, turn: Mutex::default() })
+    }
+
+    pub fn current(&self) -> Arc<Deployed> {
+        self.current.borrow().clone()
+    }
+
+    /// Tells of each change.
+    pub fn watch(&self) -> watch::Receiver<Arc<Deployed>> {
+        self.current.subscribe()
+    }
+
+    /// Validates and renders a configuration from the API, without compiling it.
+    pub fn stage(&self, config: &Config) -> Result<Staged, Problem> {
+        let staged = self.render(config)?;
+        if !self.setup.trusts_rules {
+            self.confine(config, &staged)?;
+        }
+        Ok(staged)
+    }
+
+    /// Goes through all steps of a change but the last. Returns its warnings.
+    pub fn check(&self, config: &Config) -> Result<Vec<String>, Problem> {
+        self.test(config, &self.stage(config)?)
+    }
+
+    /// Waits for any change that is under way.
+    pub fn turn(&self) -> Turn<'_> {
+        Turn { deployer: self, _held: self.turn.lock().unwrap_or_else(PoisonError::into_inner) }
+    }
+
+    fn render(&self, config: &Config) -> Result<Staged, Problem> {
+        Stage { setup: &self.setup, store: &self.store }.render(config)
+    }
+
+    fn confine(&self, config: &Config, staged: &Staged) -> Result<(), Problem> {
+        let current = self.current();
+        for (name, policy) in &config.policies {
+            let is_known = |file| {
+                current.config.policies.values().any(|it| it.rule_file.as_ref() == Some(file))
+            };
+            if policy.rule_file.as_ref().is_some_and(|file| !is_known(file)) {
+                let problem =
+                    "the API may name a file on the machine only if Weir runs with --trust-rules";
+                return Err(Invalid::new(format!("policies.{name}.rule_file"), problem).into());
+            }
+        }
+        let _ = staged.custom_rules();
+        Ok(())
+    }
+
+    fn test(&self, config: &Config, staged: &Staged) -> Result<Vec<String>, Problem> {
+        check_addresses(config, &self.current().config)?;
+        let warnings = staged.compile()?.warnings;
+        self.host.test(&staged.folder).map_err(Problem::unusable)?;
+        Ok(warnings)
+    }
+}
+
+impl Turn<'_> {
+    /// Puts in force what `edit` makes of the configuration in force.
+    pub fn apply(
+        &self,
+        change: &Change,
+        edit: impl FnOnce(&mut Config) -> Result<(), Problem>,
+    ) -> Result<Applied, Problem> {
+        let before = self.deployer.current();
+        let Revision { number, unconfirmed, .. } = before.revision;
+        if let Some(base) = change.base.filter(|&base| base != number) {
+            let detail =
+                format!("the change was made from revision {base}, and {number} is in force");
+            return Err(Problem::new(StatusCode::PRECONDITION_FAILED, detail));
+        }
+        let mut config = Config::clone(&before.config);
+        edit(&mut config)?;
+        if config == *before.config && !(change.ends_trial && unconfirmed.is_some()) {
+            return Ok(Applied { after: before.clone(), before, warnings: Vec::new() });
+        }
+        if unconfirmed.is_some() && change.confirm_seconds.is_none() && !change.ends_trial {
+            let detail =
+                format!("revision {number} awaits confirmation: confirm it or roll back first");
+            return Err(Problem::conflict(detail));
+        }
+
+        let staged = self.deployer.stage(&config)?;
+        let warnings = self.deployer.test(&config, &staged)?;
+        self.commit(change, config, staged)?;
+        Ok(Applied { before, after: self.deployer.current(), warnings })
+    }
+
+    /// Serves the configuration in force anew, after a change to something that it names.
+    pub fn refresh(&self) -> Result<(), Problem> {
+        let Deployed { revision, config, .. } = Deployed::clone(&self.deployer.current());
+        let staged = self.deployer.render(&config)?;
+        self.deployer.test(&config, &staged)?;
+        self.activate(&staged)?;
+        self.publish(Deployed::new(revision, config, Some(staged)));
+        Ok(())
+    }
+
+    /// Keeps the revision in force from being reverted. Returns whether it would have been.
+    pub fn confirm(&self, number: Option<u32>) -> Result<bool, Problem> {
+        let mut current = Deployed::clone(&self.deployer.current());
+        let Revision { number: in_force, ref comment, .. } = current.revision;
+        if let Some(number) = number.filter(|&number| number != in_force) {
+            let detail = format!("revision {number} is not in force; {in_force} is ({comment})");
+            return Err(Problem::new(StatusCode::PRECONDITION_FAILED, detail));
+        }
+        let was_pending = current.revision.unconfirmed.take().is_some();
+        if was_pending {
+            self.deployer.store.confirm_revision(in_force)?;
+            self.deployer.current.send_replace(Arc::new(current));
+        }
+        Ok(was_pending)
+    }
+
+    fn commit(&self, change: &Change, config: Config, staged: Staged) -> Result<(), Problem> {
+        let before = self.deployer.current();
+        self.activate(&staged)?;
+        let unconfirmed = change.confirm_seconds.map(|seconds| Confirmation {
+            deadline: Timestamp::now() + SignedDuration::from_secs(seconds.into()),
+            // A second trial falls back past the first.
+            fallback: before.revision.unconfirmed.map_or(before.revision.number, |it| it.fallback),
+        });
+        let Change { author, comment, .. } = change;
+        let new = NewRevision { config: &config, author, comment, unconfirmed };
+        match self.deployer.store.add_revision(&new) {
+            Ok(revision) => {
+                self.publish(Deployed::new(revision, Arc::new(config), Some(staged)));
+                Ok(())
+            }
+            Err(error) => {
+                match before.staged.as_deref().map(|old| self.activate(old)) {
+                    Some(Ok(())) => staged.set_served(false),
+                    // The keeper goes on trying.
+                    _ => self.publish(Deployed::new(
+                        before.revision.clone(),
+                        before.config.clone(),
+                        None,
+                    )),
+                }
+                Err(error.into())
+            }
+        }
+    }
+
+    fn activate(&self, staged: &Staged) -> Result<(), Problem> {
+        self.deployer.host.activate(&staged.folder).map_err(Problem::unusable)?;
+        staged.set_served(true);
+        Ok(())
+    }
+
+    fn publish(&self, deployed: Deployed) {
+        let old = self.deployer.current.send_replace(Arc::new(deployed));
+        old.staged.iter().for_each(|old| old.set_served(false));
+    }
+}

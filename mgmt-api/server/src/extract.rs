@@ -1,0 +1,64 @@
+//! axum's extractors, with a [`Problem`] for whatever they refuse.
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Problem;
+
+/// The most bytes of a body, unless its route allows more.
+pub const LARGEST_DOCUMENT: usize = 16 << 20;
+
+/// A body in JSON, either way.
+pub struct Json<T>(pub T);
+/// The query string.
+pub struct Query<T>(pub T);
+/// The parameters in the path.
+pub struct Path<T>(pub T);
+/// A body as it came.
+pub struct Raw(pub Bytes);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Json<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let found = axum::Json::from_request(request, state).await;
+        found.map(|it| Self(it.0)).map_err(|it| Problem::new(it.status(), it.body_text()))
+    }
+}
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        axum::Json(self.0).into_response()
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let found = axum::extract::Query::from_request_parts(parts, state).await;
+        found.map(|it| Self(it.0)).map_err(|it| Problem::new(it.status(), it.body_text()))
+    }
+}
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let found = axum::extract::Path::from_request_parts(parts, state).await;
+        found.map(|it| Self(it.0)).map_err(|it| Problem::new(it.status(), it.body_text()))
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for Raw {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let found = Bytes::from_request(request, state).await;
+        found.map(Self).map_err(|it| Problem::new(it.status(), it.body_text()))
+    }
+}
