@@ -6,7 +6,7 @@ LINTERS := target/linters/bin
 # The project's own files that match the patterns, whether or not git knows them yet.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build run test bench lint clean
+.PHONY: build run test bench lint deb install uninstall clean
 
 build:
 	@.ci/setup build
@@ -31,7 +31,18 @@ lint:
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/ruff check
 	$(LINTERS)/mypy $(call files,'*.py')
-	shellcheck .ci/run .ci/setup $(call files,'*.sh')
+	shellcheck .ci/run .ci/setup $(call files,'*.sh' 'mgmt-api/package/deb/p*')
+
+deb: build
+	mgmt-api/package/deb.sh target/release target
+
+# Both take PREFIX (default /usr/local) and DESTDIR. After `make`, `sudo make install` builds
+# nothing: root may have no Rust.
+install: $(if $(and $(SUDO_USER),$(wildcard target/release/weir)),,build)
+	mgmt-api/package/install.sh install target/release
+
+uninstall:
+	mgmt-api/package/install.sh uninstall
 
 clean:
 	rm -rf target
