@@ -17,6 +17,8 @@ pub struct Parameters {
     pub kind: EngineKind,
     pub options: Options,
     pub name: Option<SiteId>,
+    pub plan: Option<PathBuf>,
+    pub reports: Option<PathBuf>,
     pub rings: Option<PathBuf>,
     pub snapshots: Option<PathBuf>,
 }
@@ -36,6 +38,13 @@ impl Parameters {
         if *pruning != Pruning::Stack && *stack != Stack::default() {
             return Err("without and static_path need pruning=stack".to_owned());
         }
+        if parameters.rings.is_some() != parameters.snapshots.is_some() {
+            return Err("the parameters rings and snapshots go together".to_owned());
+        }
+        if parameters.name.is_none() && (parameters.rings.is_some() || parameters.reports.is_some())
+        {
+            return Err("the parameters reports and rings need site".to_owned());
+        }
         Ok(parameters)
     }
 
@@ -49,6 +58,8 @@ impl Parameters {
             b"cache" => self.options.cache_dir = Some(path(value)),
             b"state" => self.options.state_dir = Some(path(value)),
             b"site" => self.name = Some(SiteId::of(value)),
+            b"plan" => self.plan = Some(path(value)),
+            b"reports" => self.reports = Some(path(value)),
             b"rings" => self.rings = Some(path(value)),
             b"snapshots" => self.snapshots = Some(path(value)),
             _ => return Err("unknown parameter".to_owned()),

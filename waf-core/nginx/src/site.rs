@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use weir_engine::Engine;
+use weir_guard::Plan;
 
 use crate::grpc::Services;
 use crate::inspection::Inspection;
@@ -27,16 +28,19 @@ pub struct Site {
 impl Site {
     /// Loads `weir_rules FILE [NAME=VALUE]...`.
     pub fn open(file: &[u8], parameters: &[&[u8]]) -> Result<Self, String> {
-        let Parameters { kind, options, name, rings, snapshots } = Parameters::parse(parameters)?;
+        let Parameters { kind, mut options, name, plan, rings, snapshots, .. } =
+            Parameters::parse(parameters)?;
+        if let Some(plan) = plan {
+            options.exclusions = Plan::read(&plan).map_err(|error| error.to_string())?.exclusions;
+        }
         let loaded = crate::load(kind, &path(file), &options).map_err(|error| error.to_string())?;
         let link = match (name, rings, snapshots) {
-            (None, None, None) => None,
             (Some(name), Some(rings), Some(snapshots)) => loaded.engine.pupil().and_then(|pupil| {
                 // A site must be served even if it cannot learn. Standard error is the error log.
                 let report = |error: &_| _ = writeln!(io::stderr(), "weir: no learning: {error}");
                 Link::open(pupil, name, loaded.digest, &rings, &snapshots).inspect_err(report).ok()
             }),
-            _ => return Err("the parameters site, rings and snapshots go together".to_owned()),
+            _ => None,
         };
         Ok(Self { engine: loaded.engine, idle: Vec::new(), grpc: Services::default(), link })
     }
