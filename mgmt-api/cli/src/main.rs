@@ -2,7 +2,9 @@
 //!
 //! This crate must not know how rules are matched.
 
+mod api;
 mod check;
+mod control;
 mod job;
 mod learner;
 mod preview;
@@ -29,8 +31,11 @@ enum Command {
     Check(check::Args),
     /// Play recorded traffic through a rule file, and print each verdict
     Replay(replay::Args),
-    /// Protect a site: run nginx with the rules in front of it, until interrupted
+    /// Protect sites: run nginx with the rules, and the management API, until interrupted
     Run(run::Args),
+    /// The service of weir run that serves the management API
+    #[command(hide = true)]
+    Api(job::Args),
     /// The service of weir run that learns from its traffic
     #[command(hide = true)]
     Learner(job::Args),
@@ -48,6 +53,7 @@ impl Command {
             Self::Check(args) => check::main(args),
             Self::Replay(args) => replay::main(args),
             Self::Run(args) => run::main(args),
+            Self::Api(args) => api::main(args),
             Self::Learner(args) => learner::main(args),
             Self::Verifier(args) => verifier::main(args),
             Self::Preview(args) => preview::main(args),

@@ -1,243 +1,165 @@
-//! `weir run`: protects one site, in the foreground, until it is told to stop.
+//! `weir run`: nginx and the services, in the foreground, until it is told to stop.
 
+mod args;
+mod boot;
+mod flags;
+mod folders;
 mod learning;
 mod nginx;
+mod notify;
+mod reload;
 mod run_dir;
 mod service;
 mod supervisor;
+mod switchboard;
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
-use std::num::{NonZeroU16, NonZeroU32};
-use std::os::unix::fs::MetadataExt;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::num::NonZeroU16;
+use std::os::fd::OwnedFd;
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 use std::{env, fmt};
 
-use anyhow::{Context, bail, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rustix::process::{Resource, geteuid, getrlimit};
-use weir_config::{Config, Machine, NGINX_CONF, Origin, Policy, Resources, Site};
-use weir_loader::{Blocking, EngineKind, Options, Source};
+use anyhow::Context;
+use rustix::process::{Resource, getrlimit};
+use weir_config::Machine;
+use weir_exchange::Rings;
+use weir_server::{ADMIN_TOKEN, Manifest, Setup};
+use weir_store::Store;
 
+pub use self::args::Args;
+use self::boot::{Boot, Start};
+use self::folders::Folders;
+pub use self::folders::{ADMIN_URL, usual_states};
 use self::learning::Learning;
-use self::nginx::{ChildProcess, Nginx};
-use self::run_dir::RunDir;
-use self::supervisor::Supervisor;
+use self::nginx::Program;
+use self::service::Service;
+use self::supervisor::{Inbox, Supervisor};
+use self::switchboard::Switchboard;
+use crate::api::Assignment;
 
 const MODULE: &str = "libweir_nginx.so";
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
-const PACKAGED_CRS: &str = "/usr/share/modsecurity-crs";
+const ADMIN_PORT: u16 = 9180;
+/// An operator who is locked out can mend nothing, so the API is never left down for long.
+const API_DELAY: Duration = Duration::from_secs(2);
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Where clients connect, with HTTP/1.1 or HTTP/2
-    #[arg(long, value_name = "ADDR:PORT", requires = "upstream", value_parser = address)]
-    listen: Option<SocketAddr>,
-    /// The application to protect, such as http://127.0.0.1:3000
-    #[arg(long, value_name = "URL", requires = "listen")]
-    upstream: Option<Origin>,
-    /// The whole SecLang configuration [default: Debian's OWASP CRS, blocking]
-    #[arg(long, value_name = "FILE")]
-    rules: Option<PathBuf>,
-    /// What evaluates the rules
-    #[arg(long, default_value_t)]
-    engine: EngineKind,
-    /// Whether a request that will be blocked is still matched against every rule: always, never,
-    /// or unless a worker blocks over 100 a second
-    #[arg(long, default_value_t, value_name = "MODE", value_parser = blocking())]
-    blocking: Blocking,
-    #[command(flatten)]
-    pruning: crate::pruning::Args,
-    /// nginx's worker processes [default: one per processor]
-    #[arg(long, value_name = "N")]
-    workers: Option<NonZeroU16>,
-    /// Where compiled rules and working files are kept [default: ~/.cache/weir]
-    #[arg(long, value_name = "DIR")]
-    state: Option<PathBuf>,
-    /// The management API's address; no effect in this release
-    #[arg(long, value_name = "ADDR:PORT", value_parser = address)]
-    admin: Option<SocketAddr>,
-    /// How long the learner watches traffic before each lesson [default: 60]
-    #[arg(long, value_name = "SECONDS")]
-    window: Option<NonZeroU32>,
-    /// The share of one processor for checking verdicts against libmodsecurity; 0 for none
-    /// [default: 5]
-    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(..=100))]
-    verify: Option<u8>,
+pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let flags = args.flags()?;
+    let (program, module) = (Program::find()?, module()?);
+    let admin = listen(args.admin)?;
+    let folders = Folders::prepare(args.state.as_deref(), flags.site.is_some())?;
+    let store = Arc::new(Store::open(&folders.state)?);
+    let boot = Boot::plan(&store, flags)?;
+
+    // From here on there is shared memory to remove, so a signal must not simply end the process.
+    let inbox = Inbox::new()?;
+    let most_workers = most_workers(boot.workers());
+    // Old workers run beside the new, and one that has a stream open may outlast many reloads.
+    let reports = Rings::create(4 * usize::from(most_workers)).context("the rings")?;
+    let learning = Learning::prepare(most_workers.into(), &folders)
+        .inspect_err(|error| say(format_args!("warning: nothing will be learned: {error:#}")))
+        .ok();
+    let machine = Machine {
+        exchange: learning.as_ref().map(Learning::exchange),
+        ..machine(module, &program, &folders, reports.path()?)?
+    };
+    let setup = Setup {
+        state: folders.state.clone(),
+        run_dir: folders.run.path().to_owned(),
+        challenge_dir: folders.run.open_folder(folders::CHALLENGES)?,
+        reports: reports.path()?,
+        most_workers,
+        trusts_rules: args.trust_rules,
+        machine,
+    };
+    let staging = (setup.clone(), store);
+    let Some(start) = inbox.unless_stopped(move || boot.stage(&staging.0, &staging.1)) else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let start = start?;
+
+    let url = admin_url(admin.local_addr()?);
+    weir_server::admin_token(&folders.state).context(ADMIN_TOKEN)?;
+    let _published = folders.publish(&url)?;
+    let greeting = greeting(&start, &url, &folders);
+    let job = learning.as_ref().map(|it| it.job_file().to_owned());
+    let switchboard = Switchboard::open(&folders.run, program.clone(), job, inbox.sender())?;
+    let assignment = Assignment { setup: setup.clone(), control: switchboard.socket.clone() };
+    let assignment = folders.run.write("api.json", &serde_json::to_string(&assignment)?)?;
+    let api = Service::new("api", &assignment, OwnedFd::from(admin).into(), &folders.state)?;
+
+    let manifest = Manifest::read(&start.folder)?;
+    folders.run.point_to(&start.folder)?;
+    let nginx = program.start(&folders.run.nginx_conf(), &setup.machine.pid_file)?;
+    let api = api.at_most_down_for(API_DELAY);
+    let supervisor =
+        Supervisor { nginx, api, learning, manifest, run_dir: &folders.run, switchboard };
+    supervisor.run(&inbox, || {
+        // A closed standard output is no reason to stop serving.
+        let _ = io::stdout().write_all(greeting.as_bytes());
+        notify::ready();
+    })?;
+    Ok(ExitCode::SUCCESS)
 }
 
-fn blocking() -> impl TypedValueParser<Value = Blocking> {
-    PossibleValuesParser::new(["complete", "early", "adaptive"]).try_map(|name| name.parse())
+/// Beside the program in a build, and in `lib/weir` in an installation.
+fn module() -> anyhow::Result<PathBuf> {
+    let program = env::current_exe().context("cannot find this program")?;
+    let built = program.with_file_name(MODULE);
+    let installed = program.ancestors().nth(2).map(|prefix| prefix.join("lib/weir").join(MODULE));
+    (std::iter::once(built.clone()).chain(installed).find(|file| file.is_file())).with_context(
+        || format!("the nginx module {} is missing; `make` builds it", built.display()),
+    )
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let text = text.replacen("localhost:", "127.0.0.1:", 1);
-    text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080 or [::]:8080")
-}
-
-/// nginx reads the rules again, and at each reload, so a stream would leave it with none.
-fn rule_file(file: &Path) -> anyhow::Result<PathBuf> {
-    let file = path::absolute(file).context("--rules")?;
-    let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|it| file.starts_with(it));
-    let is_special = file.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
-    ensure!(
-        !is_descriptor && !is_special,
-        "--rules {} is a stream; save it to a file",
-        file.display()
-    );
-    Ok(file)
-}
-
-impl Args {
-    fn config(&self) -> anyhow::Result<Config> {
-        let (Some(listen), Some(origin)) = (self.listen, self.upstream.clone()) else {
-            bail!("there is no site to protect: give --listen ADDR:PORT and --upstream URL");
-        };
-        ensure!(self.admin != self.listen, "--admin and --listen are both {listen}");
-        let rules = self.rules.as_deref().map(rule_file).transpose()?;
-        let Options { pruning, stack, .. } = self.pruning.options()?;
-        let policy = Policy {
-            rule_file: rules,
-            engine: self.engine,
-            blocking: self.blocking,
-            pruning,
-            without: stack.without,
-            static_paths: stack.static_paths,
-            ..Policy::default()
-        };
-        let name = "default".to_owned();
-        let usual = weir_config::Learner::default();
-        Ok(Config {
-            workers: self.workers,
-            learner: weir_config::Learner {
-                window_seconds: self.window.unwrap_or(usual.window_seconds),
-                verifier_percent: self.verify.unwrap_or(usual.verifier_percent),
-                ..usual
-            },
-            sites: BTreeMap::from([(name.clone(), Site::new(listen, origin, name.clone()))]),
-            policies: BTreeMap::from([(name, policy)]),
-            ..Config::default()
-        })
+/// The socket is opened here, so that clients wait, and are not refused, while the API restarts.
+fn listen(address: Option<SocketAddr>) -> anyhow::Result<TcpListener> {
+    let usual = [ADMIN_PORT, 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+    match address {
+        Some(address) => TcpListener::bind(address)
+            .with_context(|| format!("--admin: cannot listen on {address}")),
+        None => TcpListener::bind(&usual[..]).context("cannot open a port for the management API"),
     }
 }
 
-pub fn main(args: Args) -> anyhow::Result<ExitCode> {
-    let config = args.config()?;
-    config.validate()?;
-    config.sites.values().try_for_each(check_addresses)?;
-    let program = nginx::find()?;
-    let (run_dir, mut machine) = prepare(args.state.as_deref())?;
-    let reports = weir_exchange::Rings::create(2 * nginx::default_workers())?;
-    machine.reports = reports.path()?;
-    let resources = Resources { rule_sets: built_in(), ..Resources::default() };
-    let write = |machine: &Machine| {
-        let rendered = weir_config::render(&config, machine, &resources, run_dir.path())?;
-        rendered.files.iter().try_for_each(|(name, text)| run_dir.write(name, text).map(drop))?;
-        anyhow::Ok(rendered.policies)
-    };
-    let policies = write(&machine)?;
-    let engines = check_policies(&policies)?;
-
-    // From here on there is shared memory to remove, so a signal must not simply end the process.
-    let supervisor = Supervisor::new()?;
-    let learns = config.policies.values().any(|policy| policy.engine != EngineKind::Modsecurity);
-    let learning = learns
-        .then(|| Learning::prepare(&config, &mut machine, policies.clone(), &run_dir))
-        .transpose();
-    let mut learning = learning.unwrap_or_else(|error| {
-        say(format_args!("warning: nothing will be learned: {error:#}"));
-        None
-    });
-    write(&machine)?;
-    let conf = run_dir.path().join(NGINX_CONF);
-
-    let mut nginx = ChildProcess::start(&program, &conf, &machine.pid_file)?;
-    let (ready, check) = (|| announce(&config, &engines), || check_policies(&policies).map(drop));
-    let outcome = supervisor.run(&mut nginx, learning.as_mut(), ready, check);
-    nginx.stop();
-    outcome.map(|()| ExitCode::SUCCESS)
+fn admin_url(mut address: SocketAddr) -> String {
+    let scheme = if address.ip().is_loopback() { "http" } else { "https" };
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("{scheme}://{address}")
 }
 
-/// nginx would report the same faults, but only after the rules have loaded, and five times over.
-fn check_addresses(site: &Site) -> anyhow::Result<()> {
-    TcpListener::bind(site.listeners[0].address)
-        .with_context(|| format!("cannot listen on {}", site.listeners[0].address))?;
-    let mut origin = (site.origins[0].url.authority().to_socket_addrs())
-        .with_context(|| format!("cannot find the upstream {}", site.origins[0].url.host()))?;
-    let listens_on = |address: SocketAddr| {
-        address == site.listeners[0].address
-            || (address.port() == site.listeners[0].address.port()
-                && address.ip().is_loopback()
-                && site.listeners[0].address.ip().is_unspecified())
-    };
-    ensure!(!origin.any(listens_on), "the upstream {} is Weir's own address", site.origins[0].url);
-    Ok(())
+/// The shared memory is sized once, so a later change can have this many workers and no more.
+fn most_workers(wanted: Option<NonZeroU16>) -> u16 {
+    const FEWEST: u16 = 4;
+    nginx::default_workers().max(wanted.map_or(0, NonZeroU16::get)).max(FEWEST)
 }
 
-/// Finds or makes the files and folders that nginx needs.
-fn prepare(state: Option<&Path>) -> anyhow::Result<(RunDir, Machine)> {
-    let module = env::current_exe().context("cannot find this program")?.with_file_name(MODULE);
-    ensure!(module.is_file(), "the nginx module {} is missing; `make` builds it", module.display());
-
-    let state = state.map(path::absolute).transpose().context("--state")?;
-    let base = state.clone().or_else(weir_loader::default_cache_dir);
-    let base = base.context("found no private folder for working files: give --state DIR")?;
-    let run_dir = RunDir::create(&base.join("run"))?;
+fn machine(
+    module: PathBuf,
+    nginx: &Program,
+    folders: &Folders,
+    reports: PathBuf,
+) -> anyhow::Result<Machine> {
     let certificates = env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty());
-    let machine = Machine {
+    Ok(Machine {
         module,
-        pid_file: run_dir.path().join("nginx.pid"),
-        spool_dir: run_dir.path_for_workers(),
-        nginx_version: [1, 22, 1],
-        challenge_dir: run_dir.path_for_workers().join("challenges"),
-        reports: PathBuf::new(),
-        cache_dir: state.as_ref().map_or(base, |state| state.join("cache")),
-        // Instances that were given no state must not share their rules' counters.
-        state_dir: state.unwrap_or_else(|| run_dir.path().to_owned()),
+        nginx_version: nginx.version()?,
+        pid_file: folders.run.path().join("nginx.pid"),
+        spool_dir: folders.run.short_path(),
+        challenge_dir: folders.run.short_path().join(folders::CHALLENGES),
+        cache_dir: folders.cache.clone(),
+        state_dir: folders.state.clone(),
         trusted_certificates: path::absolute(certificates.unwrap_or(SYSTEM_CERTIFICATES.into()))?,
         open_files: getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX),
         exchange: None,
-    };
-    run_dir::create_private(&machine.cache_dir)?;
-    let cache = machine.cache_dir.metadata()?;
-    ensure!(
-        cache.uid() == geteuid().as_raw() && cache.mode() & 0o022 == 0,
-        "others can write to {}, and so switch rules off: make it this user's alone",
-        machine.cache_dir.display()
-    );
-    Ok((run_dir, machine))
-}
-
-/// Returns the engine that each policy gets.
-fn check_policies(
-    policies: &BTreeMap<String, Source>,
-) -> anyhow::Result<BTreeMap<String, EngineKind>> {
-    policies.iter().map(|(name, source)| Ok((name.clone(), check_rules(source)?))).collect()
-}
-
-fn built_in() -> BTreeMap<String, weir_config::RuleFiles> {
-    let files = std::fs::read_dir(Path::new(PACKAGED_CRS).join("rules")).into_iter().flatten();
-    let mut rules: Vec<_> = files.flatten().map(|it| it.path()).collect();
-    rules.retain(|it| it.extension().is_some_and(|it| it == "conf"));
-    rules.sort();
-    let setup = "/etc/modsecurity/crs/crs-setup.conf".into();
-    let release = weir_config::RuleFiles::Release { major: 3, setup, rules };
-    BTreeMap::from([(weir_config::BUILT_IN_RULE_SET.to_owned(), release)])
-}
-
-/// Loads a policy's rules for their errors and warnings. The matcher that this compiles stays in
-/// the cache, where nginx finds it.
-fn check_rules(source: &Source) -> anyhow::Result<EngineKind> {
-    let loaded = source.load()?;
-    for warning in loaded.warnings {
-        // An operator who took the default did not write the package's files, and cannot mend them.
-        if !warning.starts_with(PACKAGED_CRS) {
-            say(format_args!("warning: {warning}"));
-        }
-    }
-    Ok(loaded.kind)
+        reports,
+    })
 }
 
 /// A closed standard error is no reason to stop serving.
@@ -246,14 +168,24 @@ pub fn say(message: fmt::Arguments<'_>) {
     let _ = io::stderr().write_all(format!("weir: {message}\n").as_bytes());
 }
 
-fn announce(config: &Config, engines: &BTreeMap<String, EngineKind>) {
-    for Site { listeners, origins, policy, .. } in config.sites.values() {
-        let (listen, origin) = (listeners[0].address, &origins[0].url);
-        let engine = engines[policy];
-        // A closed standard output is no reason to stop serving.
-        let _ = writeln!(
-            io::stdout(),
-            "weir: ready on http://{listen}, protecting {origin} with the {engine} engine"
-        );
+fn greeting(start: &Start, admin_url: &str, folders: &Folders) -> String {
+    let sites: Vec<_> = start.config.sites.values().collect();
+    let serving = match sites[..] {
+        [] => ", with no site".to_owned(),
+        [site] => {
+            let (url, origin) = (site.listeners[0].url(), &site.origins[0].url);
+            match start.engines.get(&site.policy) {
+                Some(engine) => format!(" on {url}, protecting {origin} with the {engine} engine"),
+                None => format!(" on {url}, passing all on to {origin}"),
+            }
+        }
+        _ => format!(", with {} sites", sites.len()),
+    };
+    let token = Path::join(&folders.state, ADMIN_TOKEN);
+    let mut text = format!("weir: ready{serving}\n");
+    text += &format!("weir: manage it at {admin_url}, with the token in {}\n", token.display());
+    if !folders.lasts() {
+        text += "weir: changes and events go when it stops; to keep them, give it a --state of its own\n";
     }
+    text
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use weir_config::Mode;
+use weir_config::{Listener, Mode};
 use weir_store::Revision;
 
 use crate::access::Viewer;
@@ -69,12 +69,9 @@ async fn get_status(State(app): State<Shared>, _: Viewer) -> Result<Json<Status>
     let HostStatus { since, processes } = host.await?;
     let current = app.deployer.current();
     let sites = current.config.sites.iter().map(|(name, site)| {
-        let url = |it: &weir_config::Listener| {
-            format!("http{}://{}", if it.tls { "s" } else { "" }, it.address)
-        };
         let status = SiteStatus {
             hosts: site.hosts.clone(),
-            listeners: site.listeners.iter().map(url).collect(),
+            listeners: site.listeners.iter().map(Listener::url).collect(),
             origins: site.origins.iter().map(|it| it.url.to_string()).collect(),
             policy: site.policy.clone(),
             mode: current.config.policies.get(&site.policy).map(|it| it.mode).unwrap_or_default(),

@@ -78,8 +78,7 @@ impl Launch {
 impl Weir {
     /// Waits for the learner's process.
     pub fn learner(&self) -> Process {
-        let is_learner = |child: &Process| child.arguments().contains("weir learner ");
-        wait_for("the learner", || self.process().children().into_iter().find(is_learner))
+        self.service("learner")
     }
 
     /// The latest status, if there is one. The file must never be seen half written.

@@ -3,7 +3,9 @@
 //!
 //! This crate must not know any private item of the product.
 
+mod api;
 mod client;
+mod launch;
 mod learning;
 mod load;
 mod origin;
@@ -14,12 +16,14 @@ use std::io::{self, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use api::{Answer, Api, site};
 pub use client::{Connection, Message, PROTOCOLS, Protocol};
+pub use launch::{ENGINES, Launch, built, free_address};
 pub use learning::{Mapping, Status};
 pub use load::{LOAD_RULES, Load};
 pub use origin::{Origin, respond};
 pub use process::Process;
-pub use weir::{ENGINES, Launch, Weir, built, free_address};
+pub use weir::Weir;
 
 /// How long anything may take. It is ample for compiling the CRS unoptimised on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(180);

@@ -3,75 +3,127 @@
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::Context;
-use weir_config::{Config, Exchange, Machine};
+use weir_config::{Exchange, Learner};
 use weir_exchange::{Archive, Area, Rings};
-use weir_loader::Source;
+use weir_loader::{EngineKind, Options, Source};
+use weir_server::Manifest;
 
-use super::nginx;
+use super::folders::Folders;
 use super::run_dir::RunDir;
 use super::service::Service;
 use crate::job::{self, Job};
 
 const TMPFS: &str = "/dev/shm";
+const JOB: &str = "job.json";
 
 /// When dropped, stops the services and then removes what they have published.
 pub struct Learning {
-    services: Vec<Service>,
+    learner: Option<Service>,
+    verifier: Option<Service>,
+    job: Job,
+    job_file: PathBuf,
     area: Area,
     _rings: Rings,
     _archive: Archive,
 }
 
 impl Learning {
-    /// Sets it all up, and tells `machine` where it is. No service starts yet.
-    pub fn prepare(
-        config: &Config,
-        machine: &mut Machine,
-        sites: BTreeMap<String, Source>,
-        run_dir: &RunDir,
-    ) -> anyhow::Result<Self> {
+    /// Sets it all up. No service starts before there is something to [`follow`](Self::follow).
+    pub fn prepare(most_workers: usize, folders: &Folders) -> anyhow::Result<Self> {
         let workers = job::workers_user()?;
         let area = Area::create(Path::new(TMPFS), workers).context(TMPFS)?;
         // During a reload, the old workers run beside the new.
-        let count = config.workers.map_or_else(nginx::default_workers, |count| count.get().into());
-        let rings = Rings::create(2 * count).context("the rings")?;
+        let rings = Rings::create(2 * most_workers).context("the rings")?;
         let archive = Archive::create().context("the archive")?;
-
-        let (settings, folders) = (config.learner.clone(), area.folders());
         let job = Job {
-            settings,
-            sites,
-            state_dir: machine.state_dir.clone(),
+            settings: Learner::default(),
+            sites: BTreeMap::new(),
+            state_dir: folders.state.clone(),
             rings: rings.path()?,
             archive: archive.path()?,
-            folders,
+            folders: area.folders(),
             workers,
         };
-        let file = run_dir.write("job.json", &serde_json::to_string(&job)?)?;
-        let service = |name, input| Service::new(name, &file, input, &machine.state_dir);
-        let services = if job.settings.verifier_percent == 0 {
-            vec![service("learner", Stdio::null())?]
+        let job_file = folders.run.path().join(JOB);
+        Ok(Self {
+            learner: None,
+            verifier: None,
+            job,
+            job_file,
+            area,
+            _rings: rings,
+            _archive: archive,
+        })
+    }
+
+    /// Where the workers find it.
+    pub fn exchange(&self) -> Exchange {
+        Exchange { rings: self.job.rings.clone(), snapshots: self.job.folders.shared.clone() }
+    }
+
+    pub fn job_file(&self) -> &Path {
+        &self.job_file
+    }
+
+    /// Gives the services the sites that are served. The learner keeps what it has learned unless
+    /// that is of no use to them.
+    pub fn follow(&mut self, served: &Manifest, run_dir: &RunDir) -> anyhow::Result<()> {
+        let essence = |sites: &BTreeMap<String, Source>| -> Vec<_> {
+            sites.iter().map(|(name, source)| (name.clone(), essence(source, run_dir))).collect()
+        };
+        let is_same = self.job.settings == served.learner
+            && essence(&self.job.sites) == essence(&served.sites);
+        let is_very_same = is_same && self.job.sites == served.sites;
+        (self.job.settings, self.job.sites) = (served.learner.clone(), served.sites.clone());
+        run_dir.write(JOB, &serde_json::to_string(&self.job)?)?;
+
+        if !is_same {
+            return self.replace_services();
+        }
+        self.verifier.iter_mut().filter(|_| !is_very_same).for_each(Service::restart);
+        self.learner.iter_mut().chain(&mut self.verifier).for_each(Service::hurry);
+        Ok(())
+    }
+
+    fn replace_services(&mut self) -> anyhow::Result<()> {
+        (self.learner, self.verifier) = (None, None);
+        if self.job.sites.values().all(|source| source.kind == EngineKind::Modsecurity) {
+            return Ok(());
+        }
+        let service = |name, input| Service::new(name, &self.job_file, input, &self.job.state_dir);
+        if self.job.settings.verifier_percent == 0 {
+            self.learner = Some(service("learner", Stdio::null())?);
         } else {
             let ends = <[_; 2]>::from(UnixDatagram::pair()?);
             let [feed, samples] = ends.map(|end| OwnedFd::from(end).into());
-            vec![service("learner", feed)?, service("verifier", samples)?]
-        };
-        machine.exchange = Some(Exchange { rings: job.rings, snapshots: job.folders.shared });
-        Ok(Self { services, area, _rings: rings, _archive: archive })
+            self.learner = Some(service("learner", feed)?);
+            self.verifier = Some(service("verifier", samples)?);
+        }
+        Ok(())
     }
 
     /// Puts back whatever has been deleted or has ended.
     pub fn tend(&mut self) {
         self.area.mend();
-        self.services.iter_mut().for_each(Service::tend);
+        self.learner.iter_mut().chain(&mut self.verifier).for_each(Service::tend);
     }
 
-    /// For when the rules have been found good.
-    pub fn hurry(&mut self) {
-        self.services.iter_mut().for_each(Service::hurry);
+    pub fn services(&self) -> impl Iterator<Item = &Service> {
+        self.learner.iter().chain(&self.verifier)
+    }
+}
+
+/// `source` without what the learner's results do not depend on: the exclusions, and the folder of a
+/// rendered rule file, whose name tells its content.
+fn essence(source: &Source, run_dir: &RunDir) -> Source {
+    let name = source.file.file_name().filter(|_| source.file.starts_with(run_dir.path()));
+    Source {
+        kind: source.kind,
+        file: name.map_or_else(|| source.file.clone(), PathBuf::from),
+        options: Options { exclusions: Vec::new(), ..source.options.clone() },
     }
 }

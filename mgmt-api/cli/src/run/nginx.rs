@@ -2,15 +2,15 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, ensure};
 use rustix::io::Errno;
 use rustix::process::{
-    Pid, Signal, WaitOptions, getpid, getppid, kill_process, kill_process_group,
-    set_child_subreaper, set_parent_process_death_signal, waitpgid,
+    Pid, Signal, WaitOptions, getpid, getppid, kill_process_group, set_child_subreaper,
+    set_parent_process_death_signal, waitpgid,
 };
 
 /// Where packages put nginx. An ordinary user's `PATH` has neither.
@@ -24,7 +24,11 @@ pub trait Nginx {
     /// What it is doing now. Never waits.
     fn state(&mut self) -> anyhow::Result<State>;
 
-    /// Has it read its files again, and replace its workers without dropping a connection.
+    /// Its master's process id.
+    fn id(&self) -> u32;
+
+    /// Has it read its files again, and replace its workers without dropping a connection. Returns
+    /// once it has, or has refused to.
     fn reload(&mut self) -> anyhow::Result<()>;
 
     /// Returns once none of its processes is left.
@@ -40,47 +44,84 @@ pub enum State {
     Ended(String),
 }
 
-/// The nginx that `WEIR_NGINX` names, or else the system's, for which the module is built.
-pub fn find() -> anyhow::Result<PathBuf> {
-    if let Some(named) = env::var_os("WEIR_NGINX").map(PathBuf::from) {
-        ensure!(named.is_file(), "nginx is not at {}, as WEIR_NGINX says", named.display());
-        return Ok(named);
+/// nginx's executable.
+#[derive(Clone)]
+pub struct Program(PathBuf);
+
+impl Program {
+    /// The one that `WEIR_NGINX` names, or else the system's, for which the module is built.
+    pub fn find() -> anyhow::Result<Self> {
+        if let Some(named) = env::var_os("WEIR_NGINX").map(PathBuf::from) {
+            ensure!(named.is_file(), "nginx is not at {}, as WEIR_NGINX says", named.display());
+            return Ok(Self(named));
+        }
+        let path = env::var_os("PATH").unwrap_or_default();
+        (SYSTEM_DIRS.into_iter().map(PathBuf::from).chain(env::split_paths(&path)))
+            .map(|dir| dir.join("nginx"))
+            .find(|program| program.is_file())
+            .map(Self)
+            .context(
+                "nginx is not installed: install the package nginx, or set WEIR_NGINX to its path",
+            )
     }
-    let path = env::var_os("PATH").unwrap_or_default();
-    (SYSTEM_DIRS.into_iter().map(PathBuf::from).chain(env::split_paths(&path)))
-        .map(|dir| dir.join("nginx"))
-        .find(|program| program.is_file())
-        .context("nginx is not installed: install the package nginx, or set WEIR_NGINX to its path")
+
+    /// Such as `[1, 22, 1]`.
+    pub fn version(&self) -> anyhow::Result<[u16; 3]> {
+        let (status, said) = self.output(self.command().arg("-v"))?;
+        ensure!(status.success(), "nginx did not start ({status})");
+        let words =
+            said.split_once('/').into_iter().flat_map(|(_, rest)| rest.split(['.', ' ', '\n']));
+        let numbers: Vec<_> = words.take(3).map_while(|word| word.parse().ok()).collect();
+        numbers.try_into().ok().with_context(|| format!("{} is not nginx", self.0.display()))
+    }
+
+    /// Has it check a configuration, which loads the rules too.
+    pub fn test(&self, conf: &Path) -> anyhow::Result<()> {
+        let (status, said) = self.output(self.command().args(["-t", "-q", "-c"]).arg(conf))?;
+        let cause = said.lines().find_map(|line| Some(line.split_once("[emerg] ")?.1));
+        // Such a line goes on with the ids of the process and the thread.
+        let cause = cause
+            .map(|it| it.trim_start_matches(|c: char| c.is_ascii_digit() || "#: ".contains(c)));
+        ensure!(status.success(), "nginx refuses it: {}", cause.unwrap_or(&status.to_string()));
+        Ok(())
+    }
+
+    /// Call it on the main thread: nginx stops when the thread that started it ends.
+    pub fn start(&self, conf: &Path, pid_file: &Path) -> anyhow::Result<ChildProcess> {
+        // If the master dies, its workers become our children, and `stop` can wait for them.
+        set_child_subreaper(Some(getpid())).context("cannot adopt nginx's workers")?;
+        let master = self.command().args(["-g", "daemon off;", "-c"]).arg(conf).spawn();
+        let master = master.with_context(|| format!("cannot run {}", self.0.display()))?;
+        Ok(ChildProcess { master, pid_file: pid_file.to_owned() })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.0);
+        // nginx takes NGINX for a list of sockets to inherit.
+        command.args(["-e", "stderr"]).env_remove("NGINX").stdin(Stdio::null()).process_group(0);
+        end_with_this_process(&mut command);
+        command
+    }
+
+    fn output(&self, command: &mut Command) -> anyhow::Result<(ExitStatus, String)> {
+        let output =
+            command.output().with_context(|| format!("cannot run {}", self.0.display()))?;
+        Ok((output.status, String::from_utf8_lossy(&output.stderr).into_owned()))
+    }
 }
 
 /// How many workers nginx starts unless told: one per processor online, whatever share of them
 /// this process may use.
 #[allow(unsafe_code)]
-pub fn default_workers() -> usize {
+pub fn default_workers() -> u16 {
     // SAFETY: no memory is passed.
-    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.clamp(1, u16::MAX.into()) as u16
 }
 
 /// nginx as a child of this process, in a process group of its own.
 pub struct ChildProcess {
     master: Child,
     pid_file: PathBuf,
-}
-
-impl ChildProcess {
-    /// Call it on the main thread: nginx stops when the thread that started it ends.
-    pub fn start(program: &Path, conf: &Path, pid_file: &Path) -> anyhow::Result<Self> {
-        // If the master dies, its workers become our children, and `stop` can wait for them.
-        set_child_subreaper(Some(getpid())).context("cannot adopt nginx's workers")?;
-        let mut command = Command::new(program);
-        command.args(["-e", "stderr", "-g", "daemon off;", "-c"]).arg(conf);
-        // nginx takes NGINX for a list of sockets to inherit.
-        command.env_remove("NGINX").stdin(Stdio::null()).process_group(0);
-        end_with_this_process(&mut command);
-        let master =
-            command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-        Ok(Self { master, pid_file: pid_file.to_owned() })
-    }
 }
 
 impl Nginx for ChildProcess {
@@ -93,8 +134,12 @@ impl Nginx for ChildProcess {
         })
     }
 
+    fn id(&self) -> u32 {
+        self.master.id()
+    }
+
     fn reload(&mut self) -> anyhow::Result<()> {
-        kill_process(Pid::from_child(&self.master), Signal::HUP).context("cannot signal nginx")
+        super::reload::reload(Pid::from_child(&self.master))
     }
 
     fn stop(self) {

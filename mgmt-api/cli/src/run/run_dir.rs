@@ -1,15 +1,17 @@
 //! The working folder of one `weir run`.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::{FdFlags, fcntl_setfd};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
+use weir_config::NGINX_CONF;
+use weir_server::CURRENT;
 
 const PREFIX: &str = "instance-";
 
@@ -53,16 +55,58 @@ impl RunDir {
 
     /// The same folder, by way of the inherited handle. Under root, nginx's workers run as
     /// `nobody`, who may be unable to pass through the folders above it.
-    pub fn path_for_workers(&self) -> PathBuf {
+    pub fn short_path(&self) -> PathBuf {
         format!("/proc/self/fd/{}", self.handle.as_raw_fd()).into()
     }
 
     /// Writes a file into the folder, and returns its path.
     pub fn write(&self, name: &str, text: &str) -> anyhow::Result<PathBuf> {
         let path = self.path().join(name);
-        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+        replace(&path, text.as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }
+
+    /// Makes a folder in it that the workers can read.
+    pub fn open_folder(&self, name: &str) -> io::Result<PathBuf> {
+        let path = self.path().join(name);
+        fs::create_dir(&path)?;
+        fs::set_permissions(&path, Permissions::from_mode(0o755))?;
+        Ok(path)
+    }
+
+    /// What nginx reads, at its start and at each reload.
+    pub fn nginx_conf(&self) -> PathBuf {
+        self.path().join(CURRENT).join(NGINX_CONF)
+    }
+
+    /// The staged folder that [`nginx_conf`](Self::nginx_conf) is in.
+    pub fn served(&self) -> io::Result<PathBuf> {
+        fs::read_link(self.path().join(CURRENT))
+    }
+
+    /// Changes that in one step.
+    pub fn point_to(&self, staged: &Path) -> io::Result<()> {
+        // A link this short takes no block, and so can be made on a full disk.
+        let name = staged.file_name().unwrap_or_default();
+        let link = tempfile::Builder::new().make_in(self.path(), |path| symlink(name, path))?;
+        Ok(link.persist(self.path().join(CURRENT))?)
+    }
+
+    /// The folders under `parent` whose instances run.
+    pub fn all_in_use(parent: &Path) -> Vec<PathBuf> {
+        let folders =
+            fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
+        folders.filter(|folder| !is_abandoned(folder)).collect()
+    }
+}
+
+/// Gives `file` this content in one step.
+pub fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
+    let mut fresh = NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+    fresh.write_all(content)?;
+    fresh.persist(file)?;
+    Ok(())
 }
 
 fn is_abandoned(dir: &Path) -> bool {

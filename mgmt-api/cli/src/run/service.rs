@@ -1,6 +1,6 @@
 //! Keeps one of Weir's own processes running, and its status file up to date.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -8,9 +8,10 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, mem};
 
-use tempfile::NamedTempFile;
+use weir_server::ProcessStatus;
 
 use super::nginx::end_with_this_process;
+use super::run_dir::replace;
 use super::say;
 
 const SHORTEST_DELAY: Duration = Duration::from_millis(250);
@@ -18,8 +19,8 @@ const SHORTEST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 const LARGEST_STATUS: u64 = 16 << 20;
 
-/// A process as [`crate::job`] describes. It is killed when this is dropped: none has any state
-/// to save.
+/// A process as [`crate::job`] describes. It is killed when this is dropped: each is made to
+/// survive that.
 pub struct Service {
     name: &'static str,
     command: Command,
@@ -28,6 +29,8 @@ pub struct Service {
     /// When it was last started, or if it is not running, when it is to be.
     start: Instant,
     delay: Duration,
+    longest_delay: Duration,
+    failures: u32,
 }
 
 struct Running {
@@ -40,10 +43,8 @@ impl Service {
     /// `weir NAME JOB`, with `input` as its standard input at every start, and its status in
     /// `NAME.json` in `state_dir`. The first [`tend`](Self::tend) starts it.
     pub fn new(name: &'static str, job: &Path, input: Stdio, state_dir: &Path) -> io::Result<Self> {
-        let mut command = Command::new(env::current_exe()?);
-        // In a group of its own, it does not get the terminal's signals.
-        command.arg(name).arg(job).stdin(input).stdout(Stdio::piped()).process_group(0);
-        end_with_this_process(&mut command);
+        let mut command = command(name, job)?;
+        command.stdin(input);
         Ok(Self {
             name,
             command,
@@ -51,7 +52,25 @@ impl Service {
             running: None,
             start: Instant::now(),
             delay: SHORTEST_DELAY,
+            longest_delay: LONGEST_DELAY,
+            failures: 0,
         })
+    }
+
+    /// Shortens the longest wait after a failure.
+    pub fn at_most_down_for(self, longest_delay: Duration) -> Self {
+        Self { longest_delay, ..self }
+    }
+
+    /// Its name, and how it is.
+    pub fn status(&self) -> (String, ProcessStatus) {
+        let id = self.running.as_ref().map(|it| it.child.id());
+        (self.name.to_owned(), ProcessStatus { id, failures: self.failures })
+    }
+
+    /// Ends it, to be started by the next [`tend`](Self::tend).
+    pub fn restart(&mut self) {
+        self.running = None;
     }
 
     /// Notices if it has ended, and starts it when that is due. Call it on the main thread.
@@ -81,7 +100,8 @@ impl Service {
     }
 
     fn back_off(&mut self, what: &str) {
-        let longer = (2 * self.delay).min(LONGEST_DELAY);
+        self.failures += 1;
+        let longer = (2 * self.delay).min(self.longest_delay);
         let delay = mem::replace(&mut self.delay, longer);
         self.start = Instant::now() + delay;
         say(format_args!("the {} {what}; it starts again in {delay:?}", self.name));
@@ -94,6 +114,15 @@ impl Service {
         running.scribe = Some(thread::Builder::new().spawn(copy)?);
         Ok(running)
     }
+}
+
+/// `weir NAME JOB`, whose output is read, and which ends with the thread that starts it.
+pub fn command(name: &str, job: &Path) -> io::Result<Command> {
+    let mut command = Command::new(env::current_exe()?);
+    // In a group of its own, it does not get the terminal's signals.
+    command.arg(name).arg(job).stdout(Stdio::piped()).process_group(0);
+    end_with_this_process(&mut command);
+    Ok(command)
 }
 
 impl Drop for Running {
@@ -118,11 +147,4 @@ fn copy_status(output: ChildStdout, file: &Path) {
         has_failed = error.is_some();
         line.clear();
     }
-}
-
-fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
-    let mut fresh = NamedTempFile::new_in(file.parent().unwrap_or(file))?;
-    fresh.write_all(content)?;
-    fresh.persist(file)?;
-    Ok(())
 }

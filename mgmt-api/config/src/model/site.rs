@@ -97,6 +97,13 @@ pub struct Listener {
     pub proxy_protocol: bool,
 }
 
+impl Listener {
+    /// Such as `https://192.0.2.1:443`.
+    pub fn url(&self) -> String {
+        format!("http{}://{}", if self.tls { "s" } else { "" }, self.address)
+    }
+}
+
 /// One of a site's origins.
 #[derive(Clone, Debug, Eq, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -6,6 +6,8 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 
 use weir_config::{Config, Invalid};
 
+type Addresses = BTreeSet<SocketAddr>;
+
 /// nginx would find the same faults, but late, and without naming the field. `served` is what it
 /// runs now, whose ports it has already.
 pub fn check_addresses(config: &Config, served: &Config) -> Result<(), Invalid> {
@@ -13,16 +15,9 @@ pub fn check_addresses(config: &Config, served: &Config) -> Result<(), Invalid> 
     let mut found = BTreeSet::new();
     for (name, site) in &config.sites {
         for (index, address) in site.listeners.iter().map(|it| it.address).enumerate() {
-            let is_ours = || held.iter().any(|it| it.port() == address.port());
-            match TcpListener::bind(address) {
-                Err(error) if !(error.kind() == ErrorKind::AddrInUse && is_ours()) => {
-                    let field = format!("sites.{name}.listeners[{index}].address");
-                    return Err(Invalid::new(
-                        field,
-                        format!("cannot listen on {address}: {error}"),
-                    ));
-                }
-                _ => {}
+            if let Some(problem) = obstacle(address, &own, &held) {
+                let field = format!("sites.{name}.listeners[{index}].address");
+                return Err(Invalid::new(field, format!("cannot listen on {address}: {problem}")));
             }
         }
         for (index, url) in site.origins.iter().map(|it| &it.url).enumerate() {
@@ -42,7 +37,33 @@ pub fn check_addresses(config: &Config, served: &Config) -> Result<(), Invalid> 
     Ok(())
 }
 
-fn listeners(config: &Config) -> BTreeSet<SocketAddr> {
+/// Why nginx could not take `address`, one of `own`, while it has `held`.
+fn obstacle(address: SocketAddr, own: &Addresses, held: &Addresses) -> Option<String> {
+    let socket = socket_for(address, own);
+    if held.iter().any(|&it| socket_for(it, held) == socket) {
+        return None;
+    }
+    let error = TcpListener::bind(socket).err()?;
+    let is_ours = |it: &&SocketAddr| {
+        it.port() == socket.port() && (it.ip().is_unspecified() || socket.ip().is_unspecified())
+    };
+    Some(match held.iter().find(is_ours).filter(|_| error.kind() == ErrorKind::AddrInUse) {
+        Some(old) => {
+            format!("it overlaps {old}, which is served now; remove that in a change of its own")
+        }
+        None => error.to_string(),
+    })
+}
+
+/// Where a port has a listener for all addresses, nginx opens only that one.
+fn socket_for(address: SocketAddr, all: &Addresses) -> SocketAddr {
+    let covers = |it: &SocketAddr| {
+        it.ip().is_unspecified() && (it.port(), it.is_ipv4()) == (address.port(), address.is_ipv4())
+    };
+    all.iter().copied().find(covers).unwrap_or(address)
+}
+
+fn listeners(config: &Config) -> Addresses {
     config.sites.values().flat_map(|site| &site.listeners).map(|it| it.address).collect()
 }
 

@@ -63,7 +63,7 @@ fn an_nginx_that_does_not_start_is_one_message() {
 fn bad_flags_are_named() {
     let site = "--listen 127.0.0.1:1 --upstream http://127.0.0.1:2";
     for (flags, named) in [
-        (String::new(), "--listen ADDR:PORT and --upstream URL"),
+        ("--rules rules.conf".to_owned(), "--listen"),
         ("--listen 127.0.0.1:1".to_owned(), "--upstream"),
         ("--upstream http://127.0.0.1:2".to_owned(), "--listen"),
         ("--listen 8080 --upstream http://127.0.0.1:2".to_owned(), "an address and a port"),
@@ -122,10 +122,7 @@ fn weir_reports_the_death_of_nginx() {
 fn two_instances_share_a_state_with_an_awkward_name() {
     let (origin, dir) = (Origin::plain(), tempfile::tempdir().unwrap());
     let state = dir.path().join(r#"a "b"; $c {d} #e \"#);
-    let start = || {
-        let unused = launch(&origin, "").flag("--admin", "127.0.0.1:1").flag("--window", "5");
-        unused.flag("--state", &state).start()
-    };
+    let start = || launch(&origin, "").flag("--state", &state).start();
     for weir in [start(), start()] {
         assert_eq!(weir.curl(Http1, "/", &[]).status(), 200);
         assert_eq!(weir.curl(Http1, "/?q=attack", &[]).status(), 403);

@@ -105,7 +105,7 @@ fn nothing_is_left_of_an_instance_that_stops_or_is_killed() {
 fn the_stock_engine_has_no_learner() {
     let weir = launch().flag("--engine", "modsecurity").start();
     assert_eq!(weir.curl(Http1, "/?q=attack", &[]).status(), 403);
-    assert_eq!(weir.process().children(), [weir.master()]);
+    assert_eq!(weir.process().children(), [weir.master(), weir.service("api")]);
 }
 
 #[test]

@@ -1,0 +1,36 @@
+//! `weir api`: the service that serves the management API, on the socket that is its standard input.
+
+use std::net::TcpListener;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::{fs, io};
+
+use anyhow::Context;
+use rustix::process::{DumpableBehavior, nice, set_dumpable_behavior};
+use serde::{Deserialize, Serialize};
+use weir_server::Setup;
+
+use crate::control::Remote;
+use crate::job::Args;
+
+/// Traffic comes first, but an operator must get through during a flood.
+const NICENESS: i32 = 3;
+
+#[derive(Deserialize, Serialize)]
+pub struct Assignment {
+    pub setup: Setup,
+    /// The socket of `weir run`.
+    pub control: PathBuf,
+}
+
+pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let Assignment { setup, control } = serde_json::from_slice(&fs::read(&args.job)?)?;
+    nice(NICENESS).context("cannot lower the priority")?;
+    // It holds private keys, and events before they are masked.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    let listener = TcpListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    weir_server::serve(setup, Arc::new(Remote(control)), listener).context("the API")?;
+    Ok(ExitCode::FAILURE)
+}
