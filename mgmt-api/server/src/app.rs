@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use weir_config::Machine;
 use weir_store::Store;
 
+use crate::access::Access;
 use crate::alarms::Alarms;
 use crate::deploy::Deployer;
-use crate::{Host, Problem, access};
+use crate::{Host, Problem};
 
 /// What the API is told about its instance. Paths are absolute.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -38,7 +39,7 @@ pub struct App {
     pub store: Arc<Store>,
     pub deployer: Deployer,
     pub alarms: Alarms,
-    pub admin_token: String,
+    pub access: Access,
 }
 
 impl App {
@@ -46,7 +47,7 @@ impl App {
         let store = Arc::new(Store::open(&setup.state)?);
         Ok(Self {
             deployer: Deployer::open(setup.clone(), store.clone(), host.clone())?,
-            admin_token: access::admin_token(&setup.state)?,
+            access: Access::open(&setup.state, &store)?,
             alarms: Alarms::default(),
             setup,
             host,

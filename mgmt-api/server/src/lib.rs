@@ -21,16 +21,17 @@ use std::sync::Arc;
 
 use utoipa_axum::router::OpenApiRouter;
 
-pub use access::{ADMIN_TOKEN, admin_token};
+pub use access::{ADMIN_TOKEN, admin_token, setup_code};
 pub use app::Setup;
 use app::{App, Shared};
 pub use deploy::{CURRENT, Manifest, Stage, Staged, check_addresses};
 pub use host::{Host, HostStatus, ProcessStatus};
+pub use listener::ADMIN_CERTIFICATE;
 pub use problem::Problem;
 
 /// What is served under `/api/v1`.
 fn api() -> OpenApiRouter<Shared> {
-    let subjects = [config::routes(), status::routes()];
+    let subjects = [access::routes(), config::routes(), status::routes()];
     subjects.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 

@@ -2,23 +2,32 @@
 //!
 //! This crate must not know HTTP, or how a configuration is served.
 
+mod audit;
 pub mod database;
 mod revisions;
 mod settings;
+mod tokens;
+mod users;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::Connection;
 
+pub use audit::{AuditEntry, AuditFilter, Deed};
 pub use revisions::{Confirmation, NewRevision, Revision};
+pub use tokens::{NewToken, Token};
+pub use users::{Role, User};
 
 /// The file of a [`Store`], in the state folder.
 pub const STORE_FILE: &str = "weir.db";
 
 /// Step `n` takes a database from format `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: &[&[&str]] =
-    &[&[include_str!("schema/revisions.sql"), include_str!("schema/settings.sql")]];
+const MIGRATIONS: &[&[&str]] = &[&[
+    include_str!("schema/access.sql"),
+    include_str!("schema/revisions.sql"),
+    include_str!("schema/settings.sql"),
+]];
 
 /// Why something could not be read or kept.
 #[derive(Debug, thiserror::Error)]

@@ -1,92 +1,67 @@
 //! Who is asking, and whether they may.
 
-use std::fs;
-use std::io::{self, Write};
+mod actor;
+mod audit;
+mod browser;
+mod cookie;
+mod password;
+mod secret;
+mod sessions;
+mod setup;
+mod sign_in;
+mod throttle;
+mod tokens;
+mod users;
+
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use axum::extract::FromRequestParts;
-use axum::http::StatusCode;
-use axum::http::header::AUTHORIZATION;
-use axum::http::request::Parts;
-use base64::Engine;
-use ring::digest::{SHA256, digest};
-use ring::rand::{SystemRandom, generate};
-use tempfile::NamedTempFile;
+use utoipa_axum::router::OpenApiRouter;
+pub use weir_store::Role;
+use weir_store::Store;
 
-use crate::{App, Problem, Shared};
+pub use self::actor::{Actor, Admin, CSRF_HEADER, Operator, Viewer, end_streams};
+pub use self::browser::guard_browsers;
+pub use self::cookie::SESSION as SESSION_COOKIE;
+pub use self::secret::{ADMIN_TOKEN, admin_token, write_private};
+pub use self::setup::setup_code;
+use crate::{Problem, Shared};
 
-/// The file, in the state folder, with the local operator's bearer token.
-pub const ADMIN_TOKEN: &str = "admin.token";
+/// The most bytes of a body that anyone may send.
+const LARGEST_OPEN_BODY: usize = 16 << 10;
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Role {
-    Viewer,
-    Operator,
-    Admin,
+pub fn routes() -> OpenApiRouter<Shared> {
+    let open = setup::routes().merge(sign_in::routes());
+    (open.layer(axum::extract::DefaultBodyLimit::max(LARGEST_OPEN_BODY)))
+        .merge(users::routes())
+        .merge(tokens::routes())
+        .merge(audit::routes())
 }
 
-/// Whoever makes a request, or Weir itself.
-#[derive(Clone, Debug)]
-pub struct Actor {
-    pub name: String,
-    pub role: Role,
+/// What is known about clients, beside what the store has.
+pub struct Access {
+    admin_token: secret::Hash,
+    sessions: sessions::Sessions,
+    throttle: throttle::Throttle,
+    hasher: password::Hasher,
+    turn: Mutex<()>,
 }
 
-impl Actor {
-    /// For what happens by itself.
-    pub fn weir() -> Self {
-        Self { name: "weir".to_owned(), role: Role::Admin }
+impl Access {
+    pub fn open(state: &Path, store: &Store) -> Result<Self, Problem> {
+        setup_code(state, store)?;
+        Ok(Self {
+            admin_token: secret::Hash::of(&admin_token(state)?),
+            sessions: sessions::Sessions::default(),
+            throttle: throttle::Throttle::default(),
+            hasher: password::Hasher::default(),
+            turn: Mutex::default(),
+        })
     }
-}
 
-/// An actor who has at least this role.
-pub struct Viewer(pub Actor);
-pub struct Operator(pub Actor);
-pub struct Admin(pub Actor);
-
-fn authorise(parts: &Parts, app: &App, least: Role) -> Result<Actor, Problem> {
-    let given =
-        parts.headers.get(AUTHORIZATION).and_then(|it| it.as_bytes().strip_prefix(b"Bearer "));
-    let hash = |token| digest(&SHA256, token).as_ref().to_vec();
-    let actor = given
-        .filter(|&given| hash(given) == hash(app.admin_token.as_bytes()))
-        .map(|_| Actor { name: "local".to_owned(), role: Role::Admin });
-    actor
-        .filter(|it| it.role >= least)
-        .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "give a bearer token"))
-}
-
-macro_rules! extractor {
-    ($($role:ident),*) => {$(
-        impl FromRequestParts<Shared> for $role {
-            type Rejection = Problem;
-
-            async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self, Problem> {
-                authorise(parts, app, Role::$role).map(Self)
-            }
-        }
-    )*};
-}
-extractor!(Viewer, Operator, Admin);
-
-/// The token in [`ADMIN_TOKEN`], which is made if there is none.
-pub fn admin_token(state: &Path) -> io::Result<String> {
-    let file = state.join(ADMIN_TOKEN);
-    if let Some(token) = fs::read_to_string(&file).ok().filter(|it| !it.trim().is_empty()) {
-        return Ok(token.trim().to_owned());
-    }
-    let random: [u8; 32] =
-        generate(&SystemRandom::new()).map_err(|_| io::Error::other("no random bytes"))?.expose();
-    let token = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(random);
-    let mut fresh = NamedTempFile::new_in(state)?;
-    writeln!(fresh, "{token}")?;
-    fresh.persist(file)?;
-    Ok(token)
-}
-
-impl App {
-    /// Records a change that has been made. It blocks.
-    pub fn audit(&self, actor: &Actor, action: &str, detail: impl ToString) {
-        let _ = (actor, action, detail.to_string());
+    /// The right to change users and tokens: what was checked about them stays true while it is
+    /// held. It blocks.
+    pub fn turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
