@@ -9,15 +9,20 @@ mod cache;
 mod order;
 mod report;
 mod settings;
+mod shares;
+pub mod status;
 
-use weir_engine::learning::{Fingerprint, Pupil};
+use weir_engine::learning::{Fingerprint, Order, Pupil};
 use weir_engine::matcher::TestSet;
 use weir_engine::{Engine, Transaction};
 
 use crate::cache::CacheLearner;
 use crate::order::OrderLearner;
-pub use crate::report::{CacheReport, Cost, Costs, OrderReport, PhaseReport, Report};
+pub use crate::report::{
+    CacheReport, Cost, Costs, Improvement, OrderReport, PhaseReport, Report, UnitReport,
+};
 pub use crate::settings::Settings;
+pub use crate::shares::Shares;
 
 /// Learns for one site. Its memory, and its work in each window, are bounded by its [`Settings`].
 pub struct SiteLearner {
@@ -46,6 +51,17 @@ impl SiteLearner {
         let pupil = engine.pupil()?;
         let order = engine.study().map(|study| OrderLearner::new(study, pupil.units(), &settings));
         Some(Self { pupil, cache: CacheLearner::new(&settings), order, windows: 0 })
+    }
+
+    /// Holds it to other bounds from now on.
+    pub fn set_bounds(&mut self, settings: &Settings) {
+        self.cache.set_bounds(settings);
+        self.order.iter_mut().for_each(|order| order.set_bounds(settings));
+    }
+
+    /// Goes on from the order in an earlier learner's lesson for the same matcher.
+    pub fn resume(&mut self, order: &[u8]) {
+        self.order.iter_mut().for_each(|learner| learner.resume(Order::from_bytes(order)));
     }
 
     /// Counts a sampled value, on which a worker wanted these tests of a bank.

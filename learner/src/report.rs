@@ -1,9 +1,11 @@
 //! What a window taught, in figures. Nothing here can hold the bytes of a value.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// One site's figures at the end of a window.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]
+#[schema(as = WindowReport)]
 pub struct Report {
     /// The windows closed so far.
     pub window: u64,
@@ -14,7 +16,7 @@ pub struct Report {
 }
 
 /// How the table was filled.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]
 pub struct CacheReport {
     /// The values sampled in this window.
     pub sampled_values: u64,
@@ -33,7 +35,7 @@ pub struct CacheReport {
 }
 
 /// How the units were ordered.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]
 pub struct OrderReport {
     /// The requests sampled in this window.
     pub sampled_requests: usize,
@@ -48,7 +50,7 @@ pub struct OrderReport {
 }
 
 /// The search for one phase's order.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]
 pub struct PhaseReport {
     /// From 1 to 4.
     pub phase: usize,
@@ -66,10 +68,37 @@ pub struct PhaseReport {
     pub costs: Costs,
     /// Whether the genetic algorithm's order replaced the current one.
     pub published: bool,
+    /// The generations that found a better order than any before, and the first.
+    pub convergence: Vec<Improvement>,
+    /// The units that had work to do, in the order now in use. Their numbers rise in file order.
+    pub units: Vec<UnitReport>,
+    /// The numbers of those that cost most, the dearest first.
+    pub costliest: Vec<u16>,
+}
+
+/// The best order of one generation of the genetic algorithm.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
+pub struct Improvement {
+    /// From 0.
+    pub generation: usize,
+    /// The time that a blocked request spends in deciding units, on average.
+    pub cost_ns: u64,
+}
+
+/// What one unit of matching does in a phase.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
+pub struct UnitReport {
+    /// Its number in the matcher.
+    pub unit: u16,
+    /// Its time for a request that is matched in full, on average.
+    pub cost_ns: u64,
+    /// The requests that it helps to block.
+    pub blocked: usize,
 }
 
 /// The orders that are compared.
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]
+#[schema(as = OrderCosts)]
 pub struct Costs {
     /// The order of the rule files.
     pub file: Cost,
@@ -82,7 +111,8 @@ pub struct Costs {
 }
 
 /// The time that a request spends in matching units, on average.
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]
+#[schema(as = OrderCost)]
 pub struct Cost {
     /// Simulated over the studied requests. This is the fitness.
     pub simulated_ns: f64,
@@ -91,6 +121,12 @@ pub struct Cost {
 }
 
 impl Costs {
+    /// The share of the file order's time that the current order saves.
+    pub fn gain(&self) -> Option<f64> {
+        let (file, current) = (self.file.simulated_ns, self.current.simulated_ns);
+        (file > 0.0).then(|| 1.0 - current / file)
+    }
+
     pub(crate) fn total(phases: &[PhaseReport]) -> Self {
         let total = |of: fn(&Self) -> Cost| Cost {
             simulated_ns: phases.iter().map(|it| it.reached * of(&it.costs).simulated_ns).sum(),

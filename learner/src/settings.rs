@@ -20,6 +20,21 @@ pub struct Settings {
     pub seed: u64,
 }
 
+impl Settings {
+    /// The bounds of a site that has this share of them.
+    pub fn part(&self, share: f64) -> Self {
+        let of = |whole: usize| whole as f64 * share;
+        Self {
+            table_bytes: of(self.table_bytes) as usize,
+            table_time: self.table_time.mul_f64(share),
+            requests: of(self.requests).ceil() as usize,
+            study_time: self.study_time.mul_f64(share),
+            search_time: self.search_time.mul_f64(share),
+            seed: self.seed,
+        }
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

@@ -20,7 +20,9 @@ pub struct Census<T> {
     /// SipHash under a random key: nobody can aim values at one slot.
     hasher: RandomState,
     /// The hashes of recent first sightings, each in the one slot that it may have.
+    /// Empty until there is one.
     sightings: Vec<u32>,
+    slots: usize,
     tracked: HashTable<Tracked<T>>,
     bytes: usize,
     most_bytes: usize,
@@ -47,15 +49,31 @@ impl<T> Tracked<T> {
 
 impl<T: Default> Census<T> {
     pub fn new(most_bytes: usize) -> Self {
-        let for_sightings = most_bytes / SIGHTINGS_SHARE;
-        Self {
+        let mut census = Self {
             hasher: RandomState::new(),
-            sightings: vec![0; (for_sightings / size_of::<u32>()).max(1)],
+            sightings: Vec::new(),
+            slots: 0,
             tracked: HashTable::new(),
             bytes: 0,
-            most_bytes: most_bytes - for_sightings,
+            most_bytes: 0,
             in_window: 0,
             total: 0.0,
+        };
+        census.resize(most_bytes);
+        census
+    }
+
+    /// Gives it more room or less.
+    pub fn resize(&mut self, most_bytes: usize) {
+        // Other slots lose the first sightings, so only a large change gives them.
+        let slots = 1 << (most_bytes / SIGHTINGS_SHARE / size_of::<u32>()).max(1).ilog2();
+        if slots != self.slots {
+            (self.slots, self.sightings) = (slots, Vec::new());
+        }
+        self.most_bytes = most_bytes - most_bytes / SIGHTINGS_SHARE;
+        if self.bytes > self.most_bytes {
+            self.drop_rarest();
+            self.tracked.shrink_to_fit(|it| it.hash);
         }
     }
 
@@ -82,6 +100,9 @@ impl<T: Default> Census<T> {
 
     /// Records a first sighting, or uses it up if this is the second.
     fn was_sighted(&mut self, hash: u64) -> bool {
+        if self.sightings.is_empty() {
+            self.sightings = vec![0; self.slots];
+        }
         let (slot, mark) = (hash as u32 as usize % self.sightings.len(), (hash >> 32) as u32 | 1);
         let was_sighted = self.sightings[slot] == mark;
         self.sightings[slot] = if was_sighted { 0 } else { mark };

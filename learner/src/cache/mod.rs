@@ -51,6 +51,11 @@ impl CacheLearner {
         Self { census, table_bytes, table_time }
     }
 
+    pub fn set_bounds(&mut self, settings: &Settings) {
+        (self.table_bytes, self.table_time) = (settings.table_bytes, settings.table_time);
+        self.census.resize(self.table_bytes.saturating_mul(CENSUS_TO_TABLE));
+    }
+
     pub fn value(&mut self, bank: usize, wanted: TestSet, value: &[u8]) {
         if value.len() > LONGEST_CACHED || wanted.is_empty() {
             return;

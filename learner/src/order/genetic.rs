@@ -24,6 +24,8 @@ pub type Chromosome = Vec<usize>;
 pub struct Found {
     pub best: Chromosome,
     pub generations: usize,
+    /// Each generation that lowered the best cost, and the first, with that cost.
+    pub gains: Vec<(usize, u64)>,
 }
 
 /// Breeds permutations of `0..genes`, starting from `founders` and random ones. The result costs
@@ -42,6 +44,7 @@ pub fn search(
     population.sort_by_key(|&(cost, _)| cost);
 
     let (mut generations, mut last_gain) = (0, 0);
+    let mut gains = vec![(0, population[0].0)];
     while genes > 1
         && generations < MOST_GENERATIONS.min(last_gain + PATIENCE)
         && Instant::now() < deadline
@@ -52,10 +55,11 @@ pub fn search(
         generations += 1;
         if next[0].0 < population[0].0 {
             last_gain = generations;
+            gains.push((generations, next[0].0));
         }
         population = next;
     }
-    Found { best: population.swap_remove(0).1, generations }
+    Found { best: population.swap_remove(0).1, generations, gains }
 }
 
 fn random(genes: usize, rng: &mut Rng) -> Chromosome {
@@ -156,6 +160,6 @@ mod tests {
         let best: Chromosome = (0..30).collect();
         let founders = vec![best.iter().rev().copied().collect(), best.clone()];
         let found = search(30, founders, disorder, &mut Rng::with_seed(1), Instant::now());
-        assert_eq!(found, Found { best, generations: 0 });
+        assert_eq!(found, Found { best, generations: 0, gains: vec![(0, 0)] });
     }
 }

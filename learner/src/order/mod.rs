@@ -55,6 +55,14 @@ impl OrderLearner {
         }
     }
 
+    pub fn set_bounds(&mut self, settings: &Settings) {
+        self.settings = settings.clone();
+    }
+
+    pub fn resume(&mut self, order: Order) {
+        self.phases.iter_mut().zip(order.0).for_each(|(phase, units)| phase.resume(units));
+    }
+
     pub fn request(&mut self, play: impl FnOnce(&mut dyn Transaction)) {
         let Self { window, settings, .. } = self;
         window.sampled += 1;

@@ -8,7 +8,7 @@ use weir_engine::learning::Profile;
 use super::expectation::Expectation;
 use super::genetic::search;
 use super::simulation::{Fitness, simulate};
-use crate::{Cost, Costs, PhaseReport};
+use crate::{Cost, Costs, Improvement, PhaseReport, UnitReport};
 
 /// Fewer blocked requests say too little. Their profiles are kept for the next window.
 pub const FEWEST_BLOCKED: usize = 16;
@@ -17,6 +17,7 @@ pub const FEWEST_BLOCKED: usize = 16;
 const LEAST_GAIN: u64 = 50;
 /// Of a unit's times, the slowest one in this many is cut down to the next.
 const OUTLIERS: usize = 100;
+const COSTLIEST: usize = 10;
 
 pub struct PhaseOrder {
     /// Every unit, the first to run first.
@@ -30,6 +31,15 @@ impl PhaseOrder {
     /// Starts in file order.
     pub fn new(units: usize) -> Self {
         Self { current: file_order(units), profiles: Vec::new(), fresh: 0 }
+    }
+
+    /// Goes on from an earlier learner's order, if that is one of these units.
+    pub fn resume(&mut self, order: Vec<u16>) {
+        let mut sorted = order.clone();
+        sorted.sort_unstable();
+        if sorted == file_order(self.current.len()) {
+            self.current = order;
+        }
     }
 
     pub fn add(&mut self, mut profile: Profile) {
@@ -71,6 +81,12 @@ impl PhaseOrder {
             simulated_ns: simulate(profiles, order) as f64 / profiles.len() as f64,
             expected_ns: expectation.overhead(order),
         };
+        let published = is_enough && after < before - before / LEAST_GAIN;
+        let improvement = |&(generation, cost): &(usize, u64)| Improvement {
+            generation,
+            cost_ns: cost / blocked.len().max(1) as u64,
+        };
+        let working = working_units(profiles, if published { &genetic } else { &self.current });
         let report = PhaseReport {
             phase,
             reached: std::mem::take(&mut self.fresh) as f64 / studied as f64,
@@ -84,7 +100,10 @@ impl PhaseOrder {
                 sorted: cost(&sorted),
                 genetic: cost(&genetic),
             },
-            published: is_enough && after < before - before / LEAST_GAIN,
+            published,
+            convergence: found.gains.iter().map(improvement).collect(),
+            costliest: costliest(working.clone()),
+            units: working,
         };
 
         if report.published {
@@ -94,6 +113,24 @@ impl PhaseOrder {
         self.profiles.drain(..self.profiles.len().saturating_sub(kept));
         Some(report)
     }
+}
+
+fn working_units(profiles: &[Profile], order: &[u16]) -> Vec<UnitReport> {
+    let report = |&unit: &u16| {
+        let total: u64 = profiles.iter().map(|it| u64::from(it.costs[usize::from(unit)])).sum();
+        let is_helped = |it: &&Profile| it.stops.iter().any(|stop| stop.contains(&unit));
+        (total > 0).then(|| UnitReport {
+            unit,
+            cost_ns: total / profiles.len() as u64,
+            blocked: profiles.iter().filter(is_helped).count(),
+        })
+    };
+    order.iter().filter_map(report).collect()
+}
+
+fn costliest(mut units: Vec<UnitReport>) -> Vec<u16> {
+    units.sort_by_key(|it| std::cmp::Reverse(it.cost_ns));
+    units.iter().take(COSTLIEST).map(|it| it.unit).collect()
 }
 
 fn file_order(units: usize) -> Vec<u16> {

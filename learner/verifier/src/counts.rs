@@ -2,18 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Finding, Skip};
 
 /// It holds nothing of any request.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
+#[schema(as = VerificationCounts)]
 pub struct Counts {
+    /// The library decides the same.
     agreed: u64,
+    /// It differs, and named deviations are the cause.
     explained: u64,
-    unexplained: u64,
+    /// It differs for no known reason.
+    pub unexplained: u64,
     /// For each deviation, the samples that it explains, alone or with others.
     deviations: BTreeMap<String, u64>,
+    /// Those that were not compared, by the reason.
+    #[schema(value_type = BTreeMap<String, u64>)]
     skipped: BTreeMap<Skip, u64>,
 }
 

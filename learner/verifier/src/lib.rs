@@ -12,6 +12,7 @@ mod mask;
 mod reference;
 mod reproducer;
 mod sandbox;
+pub mod status;
 
 pub use alarm::Alarm;
 pub use budget::Budget;

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weir_engine::{CoreError, Deviation, Deviations, Engine, Interpreter, Rules, Transaction};
 use weir_exchange::{Decision, Sample};
 use weir_modsecurity::Stock;
@@ -44,7 +44,7 @@ pub struct Difference {
 }
 
 /// Why a sample was not compared.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Skip {
     /// A rule read the clock, `DURATION` or `UNIQUE_ID`.
@@ -57,6 +57,8 @@ pub enum Skip {
     UnverifiableRules,
     /// The worker has other rules than the verifier.
     OtherRules,
+    /// Other sites' rules were loaded.
+    OutOfTurn,
     /// The budget was spent.
     OverBudget,
     /// The library ran out of time.

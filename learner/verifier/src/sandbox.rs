@@ -8,7 +8,8 @@ use landlock::{ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetError, Rulese
 use rustix::process::geteuid;
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// Enough to compute, to fork and to use the descriptors that are open. None makes a socket, runs
 /// a program or touches another process.
@@ -27,8 +28,9 @@ const SYSTEM_CALLS: &[libc::c_long] = {
 };
 
 /// The protections that hold.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize, ToSchema)]
 pub struct Sandbox {
+    /// The id of the user that it runs as.
     user: u32,
     /// No file on any file system can be opened, nor anything of another process.
     landlock: bool,

@@ -1,103 +1,117 @@
-//! `weir learner`: the service that drains the workers' rings and publishes a lesson each window.
+//! `weir learner`: the service that drains the workers' rings, archives their requests, and
+//! publishes a lesson each window.
 //!
 //! It gives up root's access to the rule files once it has read them. So it takes new rules by
-//! ending, and `weir run` starts it again.
+//! ending, and `weir run` starts it again. An exclusion leaves the matcher as it is, and so all
+//! that has been learned.
 
+mod intake;
 mod site;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::mem;
 use std::process::{self, ExitCode};
-use std::time::{Duration, Instant, UNIX_EPOCH};
-use std::{mem, thread};
+use std::time::Instant;
 
 use anyhow::Context;
-use serde::Serialize;
-use weir_exchange::{Generation, Message, Rings, SiteId};
-use weir_loader::Options;
+use jiff::Timestamp;
+use weir_exchange::{Archivist, Generation, Message, Publisher, Rings, SiteId};
+use weir_learner::status::LearnerStatus;
+use weir_learner::{Settings, Shares};
+use weir_loader::{EngineKind, Options};
 
-use self::site::{Site, SiteStatus};
+use self::intake::Intake;
+use self::site::Site;
 use crate::job::{self, Args, Job};
-use crate::verifier::Feed;
-
-/// Several times as often as a worker can fill its ring.
-const DRAIN_INTERVAL: Duration = Duration::from_millis(50);
-
-#[derive(Serialize)]
-struct Status<'a> {
-    process: u32,
-    /// In seconds since 1970.
-    time: u64,
-    window_seconds: u64,
-    window: u64,
-    dropped_samples: u64,
-    malformed_samples: u64,
-    snapshot_folder: &'a Path,
-    rings_locked: bool,
-    sites: BTreeMap<String, SiteStatus>,
-}
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let job = Job::begin(&args.job)?;
     let rings = Rings::open(&job.rings).context("the learner cannot open the rings")?;
-    let mut consumer = rings.consumer()?.context("another learner reads the rings")?;
-    let mut sites = load(&job).context("the learner cannot load the rules")?;
+    let consumer = rings.consumer()?.context("another learner reads the rings")?;
+    let archivist = Archivist::open(&job.archive).context("the learner cannot open the archive")?;
+    let mut status = LearnerStatus {
+        process: process::id(),
+        window_seconds: job.settings.window().as_secs(),
+        snapshot_folder: job.folders.shared.display().to_string(),
+        ..LearnerStatus::default()
+    };
+    let mut sites = load(&job, &mut status).context("the learner cannot load the rules")?;
     job::confine(job.workers).context("the learner cannot give up its privileges")?;
 
-    let verifier = Feed::inherited();
-    let window = job.settings.window();
-    let mut status = Status {
-        process: process::id(),
-        time: 0,
-        window_seconds: window.as_secs(),
-        window: 0,
-        dropped_samples: 0,
-        malformed_samples: 0,
-        snapshot_folder: &job.folders.shared,
-        rings_locked: false,
-        sites: BTreeMap::new(),
-    };
-    let mut opened = Instant::now();
-    // Nothing that is learned for another matcher is of any use.
-    while !sites.values().any(|site| site.is_outdated() && !site.has_workers_matcher()) {
-        thread::sleep(DRAIN_INTERVAL);
-        let dropped = consumer.drain(|record| {
-            let message = Message::decode(record).inspect(|it| verifier.offer(record, it));
-            let taken = message.and_then(|it| sites.get_mut(&it.site)?.take(it));
-            status.malformed_samples += u64::from(taken.is_none());
-        });
-        status.dropped_samples = status.dropped_samples.saturating_add(dropped);
-        if opened.elapsed() < window {
-            continue;
-        }
-
-        status.sites = sites.values_mut().map(Site::close_window).collect();
-        status.window += 1;
-        status.time = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs());
-        // After the snapshots, which have first call on the limit.
-        status.rings_locked = status.rings_locked || rings.lock_in_memory().is_ok();
-        job::report(&status)?;
-        opened = Instant::now();
-        // With the same matcher, new rules may still block other requests, and so want another
-        // order. That can wait for the window's end, so that frequent reloads do not stop learning.
-        if sites.values().any(Site::is_outdated) {
-            break;
-        }
-    }
+    // A limit that has room for the whole archive has room for the snapshots too.
+    status.archive_locked = archivist.lock_in_memory().is_ok();
+    let intake = Intake::start(consumer, archivist)?;
+    // If the folder is not usable, the first lesson reports it.
+    let _ = Publisher::withdraw_all_but(&job.folders, &Vec::from_iter(sites.keys().copied()));
+    let ended = learn(&job, &rings, &intake, &mut sites, status);
     // The workers go on using the last lessons, whose files would be removed with their publishers.
     mem::forget(sites);
-    Ok(ExitCode::SUCCESS)
+    ended.map(|()| ExitCode::SUCCESS)
 }
 
-fn load(job: &Job) -> anyhow::Result<BTreeMap<SiteId, Site>> {
-    let mut sites = BTreeMap::new();
-    for (name, source) in &job.sites {
+/// Returns once the workers have newer rules with another matcher, for which nothing learned here
+/// is of any use.
+fn learn(
+    job: &Job,
+    rings: &Rings,
+    intake: &Intake,
+    sites: &mut BTreeMap<SiteId, Site>,
+    mut status: LearnerStatus,
+) -> anyhow::Result<()> {
+    let table_bytes = usize::from(job.settings.cache_megabytes) << 20;
+    let (whole, mut shares) =
+        (Settings { table_bytes, ..Settings::default() }, Shares::new(sites.len()));
+    for (site, share) in sites.values_mut().zip(shares.iter()) {
+        site.set_share(&whole, share);
+        site.inherit();
+    }
+    let window = job.settings.window();
+    loop {
+        status.sites = sites.values().map(Site::status).collect();
+        status.time = Timestamp::now();
+        job::report(&status)?;
+
+        let end = Instant::now() + window;
+        while let Some(left) = end.checked_duration_since(Instant::now()) {
+            for record in intake.next(left)? {
+                let Some(message) = Message::decode(&record) else {
+                    status.malformed_samples += 1;
+                    continue;
+                };
+                // Old workers may still speak of a site that is gone.
+                let Some(site) = sites.get_mut(&message.site) else { continue };
+                status.malformed_samples += u64::from(site.take(message).is_none());
+                if site.is_outdated() {
+                    return Ok(());
+                }
+            }
+        }
+
+        shares.update(&Vec::from_iter(sites.values().map(Site::requests)));
+        for (site, share) in sites.values_mut().zip(shares.iter()) {
+            site.set_share(&whole, share);
+            site.close_window(window);
+        }
+        status.window += 1;
+        status.dropped_samples = intake.dropped();
+        // After the snapshots, which have first call on the limit.
+        status.rings_locked = status.rings_locked || rings.lock_in_memory().is_ok();
+    }
+}
+
+fn load(job: &Job, status: &mut LearnerStatus) -> anyhow::Result<BTreeMap<SiteId, Site>> {
+    let (mut sites, mut shared) = (BTreeMap::new(), Vec::new());
+    let began = Generation::now();
+    for (name, source) in job.sites.iter().filter(|(_, it)| it.kind != EngineKind::Modsecurity) {
         // The workers' persistent collections are none of the learner's business.
         let options = Options { state_dir: None, ..source.options.clone() };
-        let began = Generation::now();
         let loaded = weir_loader::load(source.kind, &source.file, &options)?;
-        let id = SiteId::of(name.as_bytes());
-        sites.extend(Site::new(name, &*loaded.engine, began, &job.folders).map(|site| (id, site)));
+        let Some(site) = Site::new(name, &*loaded.engine, began, &job.folders) else { continue };
+        let units = || loaded.engine.study().map(|it| it.rules_by_unit()).unwrap_or_default();
+        status.matchers.entry(site.matcher_name()).or_insert_with(units);
+        sites.insert(SiteId::of(name.as_bytes()), site);
+        // While a core lives, the sites that follow can share it.
+        shared.extend((loaded.kind == EngineKind::Core).then_some(loaded.engine));
     }
     Ok(sites)
 }

@@ -8,7 +8,7 @@ use std::{fs, thread};
 use rustix::process::{Signal, Uid, geteuid};
 use serde_json::Value;
 use weir_e2e::Protocol::Http1;
-use weir_e2e::{LOAD_RULES, Launch, Origin, Process, Weir, built, wait_for};
+use weir_e2e::{LOAD_RULES, Launch, Load, Origin, Process, Weir, built, wait_for};
 use weir_engine::learning::{Entry, Lesson, build_table};
 use weir_engine::matcher::{Matches, TestSet};
 use weir_exchange::{Folders, Publisher, SiteId};
@@ -159,7 +159,9 @@ fn it_follows_a_reload_and_never_judges_by_other_rules() {
 #[test]
 fn it_is_shut_in_comes_back_when_killed_and_ends_with_weir() {
     let mut weir = launch().start();
-    weir.next_window("a snapshot", |status| !status.site()["snapshot"].is_null());
+    let load = Load::on(&weir);
+    weir.await_hits();
+    assert_eq!(load.finish(), 0);
     let first = verifier(&weir);
     let sandbox = &status(&weir)["sandbox"];
     assert_eq!(sandbox["is_isolated"], geteuid().is_root() || sandbox["landlock"] == true);

@@ -16,6 +16,15 @@ impl Order {
         });
         numbers.flat_map(u16::to_le_bytes).collect()
     }
+
+    /// The reverse of [`to_bytes`](Self::to_bytes).
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let mut numbers = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair));
+        Self(std::array::from_fn(|_| {
+            let count = numbers.next().unwrap_or(0);
+            numbers.by_ref().take(count.into()).collect()
+        }))
+    }
 }
 
 /// One phase's units in what [`Order::to_bytes`] gave.

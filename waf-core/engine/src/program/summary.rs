@@ -5,7 +5,7 @@ use weir_seclang::{Phase, Position};
 
 use super::fold::Fate;
 use super::{Program, Stop};
-use crate::matcher::Unit;
+use crate::matcher::{TestSet, Unit};
 use crate::rules::Rules;
 
 /// One rule, and how the core runs it.
@@ -69,6 +69,18 @@ impl Program {
         (phases.filter(|(phase, _)| (Phase::RequestHeaders..Phase::Logging).contains(phase)))
             .map(|(phase, stop)| (phase, stop.as_ref().map(describe).map_err(String::clone)))
             .collect()
+    }
+
+    pub fn rules_by_unit(&self, rules: &Rules) -> Vec<Vec<u32>> {
+        let served = |unit: &Unit| {
+            let is_in_unit = |(_, test): (usize, usize)| {
+                test / TestSet::CAPACITY == unit.bank
+                    && unit.tests.contains(test % TestSet::CAPACITY)
+            };
+            let tested = rules.rules.iter().zip(&self.tests);
+            tested.filter(|(_, test)| test.is_some_and(is_in_unit)).map(|(it, _)| it.id).collect()
+        };
+        self.matcher.units().iter().map(served).collect()
     }
 
     pub fn summary(&self, rules: &Rules) -> Vec<Summary> {

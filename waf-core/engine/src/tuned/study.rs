@@ -28,8 +28,15 @@ impl Study {
             trials: Trials::default(),
             profiles: Vec::new(),
             program,
+            rules: rules.clone(),
         };
         Inspection::new(Arc::new(Runnable { rules, store: None }), schedule)
+    }
+
+    /// By the number of each unit, the ids of the rules that it matches for.
+    pub fn rules_by_unit(mut self) -> Vec<Vec<u32>> {
+        let Measured { program, rules, .. } = self.schedule_mut();
+        program.rules_by_unit(rules)
     }
 
     /// A profile for each phase that has run since the last call and could have stopped early.
@@ -40,6 +47,7 @@ impl Study {
 
 /// The schedule of a [`Study`].
 pub struct Measured {
+    rules: Arc<Rules>,
     program: Arc<Program>,
     hits: Hits,
     visits: Visits,
@@ -49,7 +57,7 @@ pub struct Measured {
 
 impl Schedule for Measured {
     fn run(&mut self, phase: Phase, evaluator: &mut Evaluator<'_>) {
-        let Self { program, hits, visits, trials, profiles } = self;
+        let Self { program, hits, visits, trials, profiles, .. } = self;
         let rules = visits.enter(phase, evaluator);
         if let Some(mut attempt) = trials.begin(program, phase, rules, hits, visits, evaluator) {
             if attempt.stop.is_some() {

@@ -21,7 +21,7 @@ pub use self::files::Placement;
 pub use self::publisher::Publisher;
 pub use self::reader::Reader;
 
-/// Buffers are whole multiples of this, on any kind of page.
+/// All but compact buffers are whole multiples of this, on any kind of page.
 pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 const STATE: &str = "_state";

@@ -18,6 +18,7 @@ use crate::{Folders, SiteId};
 const GRACE: Duration = Duration::from_millis(100);
 /// More than rkyv adds to the arrays.
 const OVERHEAD: usize = 128;
+const SMALL_PAGE: usize = 4096;
 
 /// Publishes one site's lessons. A site has one publisher at a time.
 ///
@@ -27,20 +28,35 @@ pub struct Publisher {
     folders: Folders,
     site: SiteId,
     current: Option<(Files, Synchronizer)>,
+    is_compact: bool,
 }
 
 impl Publisher {
     /// What an earlier publisher left stays in use until the first lesson.
     pub fn new(folders: Folders, site: SiteId) -> Self {
-        Self { folders, site, current: None }
+        Self { folders, site, current: None, is_compact: false }
+    }
+
+    /// Whether lessons get no more memory than they need, and so no huge pages.
+    pub fn set_compact(&mut self, is_compact: bool) {
+        self.is_compact = is_compact;
+    }
+
+    /// Removes the lessons of all other sites than these.
+    pub fn withdraw_all_but(folders: &Folders, sites: &[SiteId]) -> io::Result<()> {
+        let sites: Vec<_> = sites.iter().map(ToString::to_string).collect();
+        remove_files(folders, |name| !sites.iter().any(|site| name.starts_with(site.as_bytes())))
     }
 
     /// Makes `lesson` the one that readers see. It moves to new files if the old ones are deleted
     /// or too small, or if huge pages have become free.
     pub fn publish(&mut self, lesson: Lesson<'_>) -> io::Result<Placement> {
         let (table, order) = (lesson.table.to_vec(), lesson.order.to_vec());
-        let capacity = (table.len() + order.len() + OVERHEAD).next_multiple_of(HUGE_PAGE);
-        let (files, mut synchronizer) = self.files_for(capacity)?;
+        let size = table.len() + order.len() + OVERHEAD;
+        let (files, mut synchronizer) = match self.is_compact {
+            true => self.compact_files_for(size.next_power_of_two().max(SMALL_PAGE))?,
+            false => self.files_for(size.next_multiple_of(HUGE_PAGE))?,
+        };
         let snapshot = Snapshot { table, order, matcher: lesson.matcher };
         synchronizer.write(&snapshot, GRACE).map_err(io::Error::other)?;
 
@@ -56,11 +72,22 @@ impl Publisher {
         self.folders.shared.join(self.site.to_string())
     }
 
-    fn files_for(&mut self, capacity: usize) -> io::Result<(Files, Synchronizer)> {
-        let open = |files: Files| {
-            let synchronizer = Synchronizer::with_params(files.prefix.as_os_str());
-            (files, synchronizer)
+    fn compact_files_for(&mut self, capacity: usize) -> io::Result<(Files, Synchronizer)> {
+        let is_fit = |files: &Files| {
+            (capacity..=2 * capacity).contains(&files.capacity)
+                && !files.placement.huge_pages
+                && files.all_exist()
         };
+        if let Some(current) = self.current.take().filter(|(files, _)| is_fit(files)) {
+            return Ok(current);
+        }
+        self.remove_leftovers()?;
+        let mut files = Files::on_small_pages(&self.folders.shared, self.site, capacity)?;
+        files.placement.why_no_huge_pages = Some("its share of the cache is small".to_owned());
+        Ok(open(files))
+    }
+
+    fn files_for(&mut self, capacity: usize) -> io::Result<(Files, Synchronizer)> {
         let is_fit = |files: &Files| files.capacity >= capacity && files.all_exist();
         let fit = match self.current.take().filter(|(files, _)| is_fit(files)) {
             Some(current) if current.0.placement.huge_pages => return Ok(current),
@@ -92,17 +119,26 @@ impl Publisher {
 
     /// Removes the site's files, which a publisher that was killed leaves behind.
     fn remove_leftovers(&self) -> io::Result<()> {
-        check_private(&self.folders.shared)?;
         let site = self.site.to_string();
-        for folder in self.folders.huge.iter().chain([&self.folders.shared]) {
-            let entries = check_private(folder).and_then(|()| fs::read_dir(folder));
-            for entry in entries.into_iter().flatten().flatten() {
-                if entry.file_name().as_encoded_bytes().starts_with(site.as_bytes()) {
-                    // It may have just been deleted.
-                    let _ = fs::remove_file(entry.path());
-                }
+        remove_files(&self.folders, |name| name.starts_with(site.as_bytes()))
+    }
+}
+
+fn open(files: Files) -> (Files, Synchronizer) {
+    let synchronizer = Synchronizer::with_params(files.prefix.as_os_str());
+    (files, synchronizer)
+}
+
+fn remove_files(folders: &Folders, is_doomed: impl Fn(&[u8]) -> bool) -> io::Result<()> {
+    check_private(&folders.shared)?;
+    for folder in folders.huge.iter().chain([&folders.shared]) {
+        let entries = check_private(folder).and_then(|()| fs::read_dir(folder));
+        for entry in entries.into_iter().flatten().flatten() {
+            if is_doomed(entry.file_name().as_encoded_bytes()) {
+                // It may have just been deleted.
+                let _ = fs::remove_file(entry.path());
             }
         }
-        Ok(())
     }
+    Ok(())
 }
