@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 /// Why there is no result.
 #[derive(Debug, Eq, PartialEq)]
 pub enum Failure {
+    /// Its time ran out.
     TooSlow,
     /// It crashed, or could not start.
     Broken,

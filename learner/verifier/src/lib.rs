@@ -5,7 +5,7 @@
 
 mod alarm;
 mod budget;
-mod child;
+pub mod child;
 mod counts;
 mod inert;
 mod mask;

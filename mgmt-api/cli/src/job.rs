@@ -54,6 +54,12 @@ impl Job {
         let text = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
         serde_json::from_slice(&text).with_context(|| format!("{} is no job", file.display()))
     }
+
+    /// Under root, a user who owns nothing. The workers' will not do, for it owns the snapshots.
+    pub fn stranger(&self) -> Option<Owner> {
+        // Debian gives this id to nobody.
+        self.workers.map(|_| Owner { user: 65533, group: 65533 })
+    }
 }
 
 /// Whom nginx runs its workers as, if that is not this process's user.

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use jiff::Timestamp;
-use weir_exchange::{Content, Generation, LARGEST_SAMPLE, Message, Owner, SiteId};
+use weir_exchange::{Content, Generation, LARGEST_SAMPLE, Message, SiteId};
 use weir_verifier::status::{RaisedAlarm, VerifierStatus};
 use weir_verifier::{Alarm, Budget, Finding, Sandbox, Skip};
 
@@ -24,8 +24,6 @@ use self::turn::Turn;
 use crate::job::{self, Args, Job};
 use crate::run::say;
 
-/// Debian gives this id to nobody. The workers' user will not do, for it owns the snapshots.
-const STRANGER: Owner = Owner { user: 65533, group: 65533 };
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const REPRODUCERS: &str = "differences.jsonl";
 /// Long enough that loading the rules is a small part of a turn.
@@ -138,7 +136,7 @@ fn resume(job: &Job) -> VerifierStatus {
 }
 
 fn shut_in(job: &Job) -> io::Result<Sandbox> {
-    job::confine(job.workers.map(|_| STRANGER))?;
+    job::confine(job.stranger())?;
     let sandbox = Sandbox::enter(&[&job.rings, &job.archive, &job.folders.shared])?;
     if !sandbox.is_isolated {
         say(format_args!(

@@ -5,7 +5,7 @@
 //! what is being overwritten, and a writer that is killed leaves nothing to repair.
 #![allow(unsafe_code)]
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
@@ -85,6 +85,20 @@ impl Contents {
     pub fn requests(&self) -> Vec<Archived<'_>> {
         let mut requests: Vec<_> = self.0.iter().rev().filter_map(|it| decode(it)).collect();
         requests.sort_by_key(|request| std::cmp::Reverse(request.time));
+        requests
+    }
+
+    /// The same, with a request that was drawn at random and also made an event only as the latter.
+    pub fn distinct_requests(&self) -> Vec<Archived<'_>> {
+        let (mut requests, mut incidents) = (self.requests(), HashMap::<_, usize>::new());
+        for incident in requests.iter().filter(|request| request.event.is_some()) {
+            *incidents.entry((incident.site, incident.sample.calls)).or_default() += 1;
+        }
+        requests.retain(|request| {
+            let twins = incidents.get_mut(&(request.site, request.sample.calls));
+            let twins = twins.filter(|twins| request.event.is_none() && **twins > 0);
+            twins.map(|twins| *twins -= 1).is_none()
+        });
         requests
     }
 }

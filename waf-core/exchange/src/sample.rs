@@ -79,6 +79,16 @@ fn plain<'a>(headers: &[(&'a Bytes, &'a Bytes)]) -> Vec<Header<'a>> {
     headers.iter().map(|&(name, value)| (&**name, &**value)).collect()
 }
 
+fn may_have_body(head: &Request<'_>) -> bool {
+    let header = |wanted: &[u8]| head.headers.iter().find(|it| it.0.eq_ignore_ascii_case(wanted));
+    match header(b"content-length") {
+        Some(&(_, length)) => length != b"0",
+        None if head.version.starts_with(b"1.") => header(b"transfer-encoding").is_some(),
+        // HTTP/2 need not announce one.
+        None => !matches!(head.method, b"GET" | b"HEAD"),
+    }
+}
+
 /// What an engine made of a request.
 #[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
 pub struct Decision {
@@ -118,12 +128,41 @@ impl Sample<'_> {
     /// Where the worker blocked, the sample ends. Returns none, having made no call, if the
     /// sample is malformed.
     pub fn play(&self, transaction: &mut dyn Transaction) -> Option<Decision> {
-        let blocked = self.calls()?.iter().find_map(|call| match call.make(transaction) {
+        Some(self.make(&self.calls()?, transaction))
+    }
+
+    /// The same for rules that may let pass what the worker's blocked. Where those ended a request
+    /// after its head, and that was all of it, phase 2 runs too.
+    pub fn play_on(&self, transaction: &mut dyn Transaction) -> Option<Decision> {
+        let mut calls = self.calls()?;
+        if calls.len() == 1 && self.is_whole() {
+            calls.push(Call::RequestEnd);
+        }
+        Some(self.make(&calls, transaction))
+    }
+
+    /// Whether it has all of the request that the worker's rules had a use for.
+    pub fn is_whole(&self) -> bool {
+        let has_end = |calls: Vec<Call<'_>>| calls.iter().any(|it| matches!(it, Call::RequestEnd));
+        self.calls().is_some_and(has_end) || self.with_head(may_have_body) == Some(false)
+    }
+
+    /// Shows `read` the request without its body.
+    pub fn with_head<T>(&self, read: impl FnOnce(&Request<'_>) -> T) -> Option<T> {
+        let (call, _) = postcard::take_from_bytes(self.calls).ok()?;
+        let Call::RequestHeaders { client, server, method, uri, version, headers } = call else {
+            return None;
+        };
+        Some(read(&Request { client, server, method, uri, version, headers: &plain(&headers) }))
+    }
+
+    fn make(&self, calls: &[Call<'_>], transaction: &mut dyn Transaction) -> Decision {
+        let blocked = calls.iter().find_map(|call| match call.make(transaction) {
             Verdict::Pass => None,
             Verdict::Block(block) => Some(block.status),
         });
         transaction.finish(self.sent);
-        Some(Decision::of(transaction, blocked))
+        Decision::of(transaction, blocked)
     }
 
     fn calls(&self) -> Option<Vec<Call<'_>>> {
