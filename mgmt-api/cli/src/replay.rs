@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 use weir_engine::Transaction;
 use weir_loader::{EngineKind, Options};
-use weir_replay::{Comparer, Comparison, Outcome, Tally, Traffic, play};
+use weir_replay::{Comparer, Comparison, Outcome, Place, Tally, Traffic, play};
 
 /// How many unexplained differences are pointed out on standard error. The output has them all.
 const FAULTS_SHOWN: u64 = 10;
@@ -29,7 +29,7 @@ pub struct Args {
     blocking: Blocking,
     #[command(flatten)]
     pruning: crate::pruning::Args,
-    /// JSON Lines, plain or gzipped, one request to a line; - for standard input
+    /// JSON Lines, a HAR file or a combined access log, plain or gzipped; - for standard input
     traffic: PathBuf,
 }
 
@@ -93,7 +93,7 @@ impl Reference {
 
     fn compare(
         &mut self,
-        line_number: u64,
+        place: Place,
         record: &weir_replay::Record,
         core: &Outcome,
     ) -> anyhow::Result<Option<Difference>> {
@@ -105,7 +105,7 @@ impl Reference {
         };
         self.tally.add(&comparison);
         if let Some(fault) = comparison.fault().filter(|_| self.tally.unexplained <= FAULTS_SHOWN) {
-            note(format_args!("line {line_number}: the engines differ, and {fault}"));
+            note(format_args!("{place}: the engines differ, and {fault}"));
         }
         let deviations = match comparison {
             Comparison::Same => return Ok(None),
@@ -137,7 +137,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         requests += 1;
         blocked += u64::from(outcome.blocked());
         let difference = match &mut reference {
-            Some(reference) => reference.compare(traffic.line_number(), &record, &outcome)?,
+            Some(reference) => reference.compare(traffic.place(), &record, &outcome)?,
             None => None,
         };
         heard = print(&Line { outcome, difference })?;
@@ -146,6 +146,9 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     if heard {
         let noun = if requests == 1 { "request" } else { "requests" };
         note(format_args!("{requests} {noun}: {blocked} blocked, {} passed", requests - blocked));
+        if traffic.skipped() > 0 {
+            note(format_args!("left out, as no HTTP request: {}", traffic.skipped()));
+        }
         if let Some(Reference { tally, .. }) = &reference {
             note(format_args!("libmodsecurity {}: {tally}", weir_loader::modsecurity_version()));
         }

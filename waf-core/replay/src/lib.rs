@@ -3,7 +3,9 @@
 //!
 //! This crate must not know how engines are loaded or how they work.
 
+mod access_log;
 mod compare;
+mod har;
 mod lines;
 mod outcome;
 mod record;
@@ -12,4 +14,4 @@ mod traffic;
 pub use compare::{Comparer, Comparison, Tally};
 pub use outcome::{Outcome, play};
 pub use record::{Message, Record, RecordedResponse};
-pub use traffic::{ReadError, Traffic};
+pub use traffic::{Place, ReadError, Traffic};

@@ -8,9 +8,9 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-const DEFAULT_CLIENT: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
-const DEFAULT_CLIENT_PORT: u16 = 49152;
-const BASE64: GeneralPurpose = GeneralPurpose::new(
+pub(crate) const DEFAULT_CLIENT: SocketAddr =
+    SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 49152);
+pub(crate) const BASE64: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
@@ -127,9 +127,9 @@ impl Fields {
     fn client(&mut self) -> Result<SocketAddr, String> {
         const ADDRESS: &str = "an IP address, with or without a port";
         let Some(text) = self.optional::<String>("client", ADDRESS)? else {
-            return Ok((DEFAULT_CLIENT, DEFAULT_CLIENT_PORT).into());
+            return Ok(DEFAULT_CLIENT);
         };
-        let bare = text.parse().map(|ip| SocketAddr::new(ip, DEFAULT_CLIENT_PORT));
+        let bare = text.parse().map(|ip| SocketAddr::new(ip, DEFAULT_CLIENT.port()));
         bare.or_else(|_| text.parse()).map_err(|_| self.must_be("client", ADDRESS))
     }
 
@@ -162,7 +162,7 @@ mod tests {
     #[test]
     fn null_and_unknown_keys_change_nothing() {
         let plain = with(r#""note": {"any": 1}"#).unwrap();
-        assert_eq!((plain.client.ip(), &*plain.version), (DEFAULT_CLIENT, "1.1"));
+        assert_eq!((plain.client, &*plain.version), (DEFAULT_CLIENT, "1.1"));
         let nulls = r#""version": null, "client": null, "body": null, "body_base64": null, "response": null"#;
         assert_eq!(with(nulls).unwrap(), plain);
     }

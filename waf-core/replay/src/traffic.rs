@@ -3,16 +3,52 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::{fmt, vec};
 
-use crate::Record;
 use crate::lines::Lines;
+use crate::{Record, access_log, har};
 
-/// The records of a traffic file. It ends after its first error.
+/// The records of a traffic file, in whichever format its start shows. It ends after its first error.
 pub struct Traffic {
     name: String,
-    lines: Option<Lines>,
+    lines: Lines,
     line: Vec<u8>,
-    line_number: u64,
+    format: Format,
+    place: Place,
+    skipped: u64,
+}
+
+enum Format {
+    Unknown,
+    JsonLines,
+    AccessLog,
+    Har(vec::IntoIter<har::Entry>),
+    Ended,
+}
+
+/// Where in its file a record is, counted from 1.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    /// Blank lines count too.
+    Line(u64),
+    /// Of a HAR file.
+    Entry(u64),
+}
+
+impl Place {
+    fn advance(&mut self) {
+        let (Self::Line(number) | Self::Entry(number)) = self;
+        *number += 1;
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Line(number) => write!(out, "line {number}"),
+            Self::Entry(number) => write!(out, "entry {number}"),
+        }
+    }
 }
 
 /// Why traffic could not be read.
@@ -26,13 +62,13 @@ pub enum ReadError {
         /// What the system said.
         cause: io::Error,
     },
-    /// A line is not a record.
-    #[error("{name}: line {line}: {cause}")]
-    Line {
+    /// A part of it is not a record.
+    #[error("{name}: {place}: {cause}")]
+    Record {
         /// The file.
         name: String,
-        /// Counted from 1, blank lines included.
-        line: u64,
+        /// The part.
+        place: Place,
         /// What is wrong with it.
         cause: String,
     },
@@ -55,33 +91,114 @@ impl Traffic {
     pub fn new(name: &str, source: impl Read + 'static) -> Result<Self, ReadError> {
         let name = name.to_owned();
         match Lines::new(source) {
-            Ok(lines) => Ok(Self { name, lines: Some(lines), line: Vec::new(), line_number: 0 }),
+            Ok(lines) => {
+                let (format, place) = (Format::Unknown, Place::Line(0));
+                Ok(Self { name, lines, line: Vec::new(), format, place, skipped: 0 })
+            }
             Err(cause) => Err(ReadError::Open { name, cause }),
         }
     }
 
-    /// The line that the latest record came from, counted from 1.
-    pub fn line_number(&self) -> u64 {
-        self.line_number
+    /// Where the latest record came from.
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// How many lines of an access log, or entries of a HAR file, have held no HTTP request.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
     }
 
     fn next_record(&mut self) -> Result<Option<Record>, String> {
-        while let Some(lines) = &mut self.lines {
-            self.line_number += 1;
-            if !lines.read(&mut self.line).map_err(|error| format!("cannot read it: {error}"))? {
-                break;
+        loop {
+            let record = match &mut self.format {
+                Format::Ended => return Ok(None),
+                Format::Har(entries) => {
+                    self.place.advance();
+                    let Some(entry) = entries.next() else { return Ok(None) };
+                    entry.record()?
+                }
+                _ => {
+                    if !self.next_line()? {
+                        return Ok(None);
+                    }
+                    match self.format {
+                        Format::AccessLog => access_log::parse(&self.line)?,
+                        Format::JsonLines => Some(json_record(&self.line)?),
+                        _ => return self.first_record(),
+                    }
+                }
+            };
+            if record.is_some() {
+                return Ok(record);
             }
-            let line = str::from_utf8(&self.line).map_err(|error| {
-                format!("byte {} is not UTF-8; save the file as UTF-8", error.valid_up_to() + 1)
-            })?;
+            self.skipped += 1;
+        }
+    }
+
+    /// Settles the format by the line that has been read.
+    fn first_record(&mut self) -> Result<Option<Record>, String> {
+        let error = match json_record(&self.line) {
+            Ok(record) => {
+                self.format = Format::JsonLines;
+                return Ok(Some(record));
+            }
+            Err(error) => error,
+        };
+        if self.line.trim_ascii_start().starts_with(b"{") {
+            self.format = Format::Har(self.archive()?.ok_or(error)?.into_iter());
+            self.place = Place::Entry(0);
+        } else if access_log::is_entry(&self.line) {
+            self.format = Format::AccessLog;
+            if let Some(record) = access_log::parse(&self.line)? {
+                return Ok(Some(record));
+            }
+            self.skipped += 1;
+        } else {
+            return Err(format!("{error}; or a HAR file, or a combined access log"));
+        }
+        self.next_record()
+    }
+
+    /// The entries of the HAR file that starts with the line that has been read, if one does.
+    fn archive(&mut self) -> Result<Option<Vec<har::Entry>>, String> {
+        let (start, mut text) = (self.place, self.line.clone());
+        while (text.trim_ascii() == b"{" || har::is_archive(&text)) && self.next_line()? {
+            text.push(b'\n');
+            text.extend(&self.line);
+        }
+        self.place = start;
+        let entries = har::is_archive(&text).then(|| har::parse(&text)).transpose();
+        entries.map_err(|error| format!("the HAR file that starts here is not valid: {error}"))
+    }
+
+    /// Reads the next line that is not blank. False at the end of the file.
+    fn next_line(&mut self) -> Result<bool, String> {
+        const MARK: &[u8] = "\u{feff}".as_bytes();
+        loop {
+            self.place.advance();
+            if !self
+                .lines
+                .read(&mut self.line)
+                .map_err(|error| format!("cannot read it: {error}"))?
+            {
+                return Ok(false);
+            }
             // Joining files leaves byte order marks at the start of later lines too.
-            let line = line.trim_start_matches('\u{feff}');
-            if !line.trim().is_empty() {
-                return Record::parse(line).map(Some);
+            while self.line.starts_with(MARK) {
+                self.line.drain(..MARK.len());
+            }
+            if !self.line.trim_ascii().is_empty() {
+                return Ok(true);
             }
         }
-        Ok(None)
     }
+}
+
+fn json_record(line: &[u8]) -> Result<Record, String> {
+    Record::parse(str::from_utf8(line).map_err(|error| {
+        format!("byte {} is not UTF-8; save the file as UTF-8", error.valid_up_to() + 1)
+    })?)
 }
 
 impl Iterator for Traffic {
@@ -90,10 +207,11 @@ impl Iterator for Traffic {
     fn next(&mut self) -> Option<Self::Item> {
         let next = self.next_record();
         if !matches!(next, Ok(Some(_))) {
-            self.lines = None;
+            self.format = Format::Ended;
         }
-        let line = self.line_number;
-        next.map_err(|cause| ReadError::Line { name: self.name.clone(), line, cause }).transpose()
+        let place = self.place;
+        next.map_err(|cause| ReadError::Record { name: self.name.clone(), place, cause })
+            .transpose()
     }
 }
 
@@ -103,6 +221,7 @@ mod tests {
 
     use flate2::Compression;
     use flate2::write::GzEncoder;
+    use serde_json::json;
 
     use super::*;
 
@@ -148,6 +267,22 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn the_start_of_a_file_tells_its_format() {
+        let entries =
+            ["data:,", "http://a/é"].map(|url| json!({"request": {"method": "GET", "url": url}}));
+        let har = json!({"log": {"entries": entries}});
+        let log = ["-", "GET /é HTTP/1.1"].map(|it| format!("::1 - - [time] \"{it}\" 200 0\r\n"));
+        let json = r#"{"log": 1, "method": "GET", "uri": "/é", "headers": []}"#;
+        for text in [format!("{har}"), format!("{har:#}"), log.concat(), json.to_owned()] {
+            for file in encodings(&format!("\u{feff}\n{text}")) {
+                assert_eq!(uris(file).unwrap(), ["/é"], "{text}");
+            }
+        }
+        assert!(uris("{\n\"log\": {}}").unwrap_err().contains("missing field `entries` at line 2"));
+        assert!(uris("{\n\"uri\": 1}").unwrap_err().starts_with("t: line 1: the line ends"));
     }
 
     #[test]
