@@ -8,7 +8,6 @@ mod budget;
 pub mod child;
 mod counts;
 mod inert;
-mod mask;
 mod reference;
 mod reproducer;
 mod sandbox;

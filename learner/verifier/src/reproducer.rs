@@ -4,8 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 use weir_engine::{Header, LogEntry, Request, Response, Transaction, Verdict};
 use weir_exchange::Sample;
-
-use crate::mask;
+use weir_mask::in_place as mask;
 
 pub fn masked(sample: &Sample<'_>) -> Value {
     let mut transcript = Transcript::default();

@@ -10,6 +10,7 @@ use weir_store::Store;
 use crate::access::Access;
 use crate::alarms::Alarms;
 use crate::deploy::Deployer;
+use crate::events::Events;
 use crate::{Host, Problem};
 
 /// What the API is told about its instance. Paths are absolute.
@@ -40,6 +41,7 @@ pub struct App {
     pub deployer: Deployer,
     pub alarms: Alarms,
     pub access: Access,
+    pub events: Events,
 }
 
 impl App {
@@ -49,6 +51,7 @@ impl App {
             deployer: Deployer::open(setup.clone(), store.clone(), host.clone())?,
             access: Access::open(&setup.state, &store)?,
             alarms: Alarms::default(),
+            events: Events::open(&setup.state),
             setup,
             host,
             store,

@@ -8,9 +8,11 @@ mod alarms;
 mod app;
 mod config;
 mod deploy;
+mod events;
 mod extract;
 mod host;
 mod listener;
+mod metrics;
 mod openapi;
 mod problem;
 mod resources;
@@ -31,13 +33,13 @@ pub use problem::Problem;
 
 /// What is served under `/api/v1`.
 fn api() -> OpenApiRouter<Shared> {
-    let subjects = [access::routes(), config::routes(), status::routes()];
+    let subjects = [access::routes(), config::routes(), events::routes(), status::routes()];
     subjects.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 
 /// All that the OpenAPI document describes.
 fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().nest("/api/v1", api())
+    OpenApiRouter::new().nest("/api/v1", api()).merge(metrics::routes())
 }
 
 /// Starts what runs beside the routes.

@@ -4,6 +4,7 @@
 
 mod audit;
 pub mod database;
+pub mod events;
 mod revisions;
 mod settings;
 mod tokens;
@@ -63,6 +64,18 @@ impl Error {
     /// Whether there was no room.
     pub fn is_full(&self) -> bool {
         matches!(self, Self::Sqlite(it) if it.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull))
+    }
+
+    /// Whether the file is no longer a sound database.
+    pub fn is_corrupt(&self) -> bool {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        match self {
+            Self::Open { cause, .. } => cause.is_corrupt(),
+            Self::Sqlite(it) => {
+                matches!(it.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
+            }
+            _ => false,
+        }
     }
 }
 

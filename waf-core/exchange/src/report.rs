@@ -59,6 +59,12 @@ impl EventId {
     }
 }
 
+impl From<EventId> for u128 {
+    fn from(id: EventId) -> Self {
+        id.0
+    }
+}
+
 impl fmt::Display for EventId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{:01$x}", self.0, Self::DIGITS)

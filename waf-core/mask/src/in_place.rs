@@ -40,6 +40,7 @@ const SECRET_WORDS: &[&str] = &[
 /// A word with a digit and this many letters and digits in all is taken for a token.
 const SHORTEST_TOKEN: usize = 16;
 
+/// Masks a URI, with or without its query.
 pub fn uri(uri: &mut [u8]) {
     // A user and password stand before the host.
     if let Some(scheme) = memmem::find(uri, b"://").filter(|&at| !uri[..at].contains(&b'/')) {
@@ -58,6 +59,7 @@ pub fn uri(uri: &mut [u8]) {
     tokens(uri);
 }
 
+/// Masks a header's value.
 pub fn header(name: &[u8], value: &mut [u8]) {
     match &name.to_ascii_lowercase()[..] {
         b"cookie" => {
