@@ -11,6 +11,7 @@ mod deviation;
 mod eval;
 mod exclusion;
 pub mod hash_order;
+mod hit;
 pub mod input;
 mod interpreter;
 pub mod learning;
@@ -21,6 +22,7 @@ mod path;
 mod program;
 mod pruning;
 pub mod regex;
+mod registry;
 mod rules;
 mod settings;
 pub mod sieve;
@@ -31,17 +33,18 @@ mod tuned;
 
 pub use deviation::{Deviation, Deviations};
 pub use eval::CoreError;
-pub use exclusion::{BadExclusion, Exclusion, ExclusionMember, TargetPattern};
+pub use exclusion::{BadExclusion, Exclusion, ExclusionMember, Exemptions, Overlay, TargetPattern};
+pub use hit::Hit;
 pub use interpreter::Interpreter;
 pub use pairs::Pairs;
 pub use path::{PathPattern, RequestPath};
 pub use program::{EarlyStopping, Summary, Treatment};
 pub use pruning::{Pruned, Stack};
-pub use rules::{Rules, list_files};
+pub use registry::Registry;
+pub use rules::{Catalog, Rules, list_files};
 pub use settings::{BodyLimit, LimitAction, Settings};
 pub use transaction::{
-    Block, Engine, Header, Hit, Influences, LogEntry, Refusal, Request, Response, Transaction,
-    Verdict,
+    Block, Engine, Header, Influences, LogEntry, Refusal, Request, Response, Transaction, Verdict,
 };
 pub use tuned::{Core, Tuning};
 

@@ -68,10 +68,30 @@ pub struct Regex {
     pattern: Vec<u8>,
     options: u32,
     code: Code,
+    plain: Option<Plain>,
     /// Whether a search may be cut into windows of starting points, to the same effect.
     is_divisible: bool,
     /// Several starting points as one anchored attempt, so that PCRE2 counts their steps together.
     pooled: OnceLock<Option<Code>>,
+}
+
+/// A pattern whose match shows without a search, which costs more to set up than these take.
+enum Plain {
+    /// `^.*$`, with which rules capture a whole value.
+    Everything,
+    /// `^` and a word, with which they select the members of a collection.
+    Prefix(usize),
+}
+
+impl Plain {
+    fn of(pattern: &[u8]) -> Option<Self> {
+        let is_word = |text: &[u8]| text.iter().all(|&it| it.is_ascii_alphanumeric() || it == b'_');
+        match pattern {
+            b"^.*$" => Some(Self::Everything),
+            [b'^', word @ ..] if is_word(word) => Some(Self::Prefix(word.len())),
+            _ => None,
+        }
+    }
 }
 
 /// The groups of a match; group 0 is all of it.
@@ -107,7 +127,14 @@ impl Regex {
         let knows_its_start =
             [&b"(*"[..], b"(?R", b"(?0", br"\g<0", br"\g'0", br"\G"].into_iter().any(has);
         let is_divisible = !code.is_anchored && !knows_its_start;
-        Ok(Self { pattern: pattern.to_vec(), options, code, is_divisible, pooled: OnceLock::new() })
+        Ok(Self {
+            pattern: pattern.to_vec(),
+            options,
+            code,
+            plain: Plain::of(pattern),
+            is_divisible,
+            pooled: OnceLock::new(),
+        })
     }
 
     /// The text that it was compiled from.
@@ -133,6 +160,14 @@ impl Regex {
         budget: Budget,
         found: impl FnOnce(Groups<'_>) -> T,
     ) -> Result<Option<T>, Exhausted> {
+        // Only a match at the very start is told here. A later line may still hold one.
+        match self.plain.as_ref().filter(|_| start == 0) {
+            Some(Plain::Everything) => return Ok(Some(found(Groups(&[0, value.len()])))),
+            Some(&Plain::Prefix(length)) if value.starts_with(&self.pattern[1..]) => {
+                return Ok(Some(found(Groups(&[0, length]))));
+            }
+            _ => {}
+        }
         SEARCHER.with_borrow_mut(|searcher| {
             let groups = match budget {
                 Budget::PerStart(steps) => {
@@ -324,6 +359,21 @@ impl Drop for Searcher {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_plain_pattern_finds_what_pcre2_does() {
+        for pattern in ["^.*$", "^ab_1", "^"] {
+            let quick = Regex::new(pattern.as_bytes()).unwrap();
+            let slow = Regex { plain: None, ..Regex::new(pattern.as_bytes()).unwrap() };
+            assert!(quick.plain.is_some());
+            for value in ["", "\n", "ab_1", "ab_12\n", "AB_1", "x\nab_1\r\n", "a\0b"] {
+                let find = |it: &Regex| {
+                    it.search(value.as_bytes(), 0, Budget::Linear, |it| Vec::from_iter(it.iter()))
+                };
+                assert_eq!(find(&quick), find(&slow), "{pattern} in {value:?}");
+            }
+        }
+    }
 
     type Group = (usize, Range<usize>);
 

@@ -13,7 +13,7 @@ use weir_seclang::{Phase, Transformation, Variable};
 
 use crate::Rules;
 use crate::input::{Inputs, Wanted};
-use crate::learning::Pupil;
+use crate::learning::{Memory, Pupil};
 use crate::matcher::Cache;
 use crate::operator::Operator;
 use crate::program::{Hits, Program};
@@ -53,9 +53,10 @@ impl Sieve {
         Self { rules, program, readers, candidates }
     }
 
-    /// The part of it that learns.
-    pub fn pupil(&self) -> Pupil {
-        Pupil(self.program.clone())
+    /// Caches and counters for one more site that uses it.
+    pub fn new_pupil(&self) -> Pupil {
+        let matcher = self.program.matcher.clone();
+        Pupil { memory: Arc::new(Memory::new(matcher.fingerprint(), true)), matcher }
     }
 
     /// The index and id of each rule that can be ruled out.
@@ -87,9 +88,10 @@ pub struct Sifter {
 }
 
 impl Sifter {
-    /// Makes a sifter, which can serve one transaction after another.
-    pub fn new(sieve: Arc<Sieve>) -> Self {
-        Self { hits: Hits::new(sieve.program.clone()), ruled_out: FixedBitSet::new(), sieve }
+    /// Makes a sifter, which can serve one transaction after another. `pupil` must be the sieve's.
+    pub fn new(sieve: Arc<Sieve>, pupil: &Pupil) -> Self {
+        let hits = Hits::new(sieve.program.clone(), Some(pupil.memory.clone()));
+        Self { hits, ruled_out: FixedBitSet::new(), sieve }
     }
 
     /// Which rules of `phase` cannot match: bit `n % usize::BITS` of word `n / usize::BITS` is for

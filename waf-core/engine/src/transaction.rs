@@ -1,8 +1,10 @@
 //! The one interface through which nginx, `weir replay` and the tests use any engine.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use crate::learning::{Pupil, Study};
+use crate::{Hit, Overlay};
 
 /// A loaded rule set, ready to inspect traffic.
 pub trait Engine: Send + Sync {
@@ -25,6 +27,10 @@ pub trait Engine: Send + Sync {
 /// Call the methods in the order in which they are declared. After a [`Verdict::Block`], or when
 /// the exchange ends early, go straight to [`finish`](Self::finish).
 pub trait Transaction {
+    /// Lays a site's exclusions over the rules, for all the requests that follow. They must have
+    /// been resolved against these rules. A transaction without rules of its own ignores them.
+    fn exclude(&mut self, _overlay: &Arc<Overlay>) {}
+
     /// Runs phase 1.
     fn request_headers(&mut self, request: &Request<'_>) -> Verdict;
 
@@ -164,17 +170,6 @@ pub struct LogEntry {
     pub target: Vec<u8>,
     /// The rule's `severity`, from 0 (emergency) to 7 (debug).
     pub severity: Option<u8>,
-    /// The values that the head of its chain matched, up to a bound.
+    /// What the links of its chain matched, up to [`Hit::MOST`].
     pub hits: Vec<Hit>,
-}
-
-/// A value that a rule matched.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
-pub struct Hit {
-    /// Such as `ARGS:q`.
-    pub target: Vec<u8>,
-    /// The value as the rule saw it, or the part of it around the match.
-    pub excerpt: Vec<u8>,
-    /// The start and end of the match in the excerpt, where the engine knows them.
-    pub span: Option<(u16, u16)>,
 }

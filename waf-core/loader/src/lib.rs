@@ -4,24 +4,27 @@
 
 mod cache_dir;
 mod choice;
+mod compiled;
 mod digest;
 mod kind;
 mod options;
+mod parsed;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use weir_engine::{Core, CoreError, Deviations, Engine, Interpreter, Rules};
-use weir_modsecurity::{Assisted, AssistedError, Stock};
-use weir_seclang::{Diagnostic, Document};
+use weir_engine::{BadExclusion, Core, CoreError, Deviations, Engine, Interpreter, Rules};
+use weir_modsecurity::{AssistedError, Stock};
+use weir_seclang::Diagnostic;
 
 pub use cache_dir::default_cache_dir;
-use choice::forcing_assisted;
 pub use choice::{Checked, check};
+use compiled::Compiled;
 pub use digest::digest;
 pub use kind::{EngineKind, UnknownEngine};
 pub use options::{Options, Pruning};
+pub use parsed::Parsed;
 pub use weir_engine::learning::Blocking;
 pub use weir_engine::{Exclusion, Stack};
 pub use weir_modsecurity::version as modsecurity_version;
@@ -50,7 +53,7 @@ pub struct Loaded {
     pub engine: Arc<dyn Engine>,
     /// The engine that was chosen.
     pub kind: EngineKind,
-    /// The [`digest`] of its rules; 0 for the stock library, which reads the files itself.
+    /// The [`Parsed::digest`] of its rules and exclusions; 0 for the stock library, which reads the files itself.
     pub digest: u64,
     /// One line each.
     pub warnings: Vec<String>,
@@ -71,29 +74,28 @@ pub enum Error {
     /// The assisted engine cannot run it.
     #[error(transparent)]
     Assisted(#[from] AssistedError),
+    /// The exclusion at this index is wrong.
+    #[error("exclusions[{0}].{member}: {1}", member = .1.member)]
+    Exclusion(usize, BadExclusion),
 }
 
 /// Loads the file `rules`, with all that it includes, into an engine. Rules that the core cannot
 /// run go to the assisted engine, with a warning for each place that forces this.
+///
+/// Engines that live at the same time and differ only in their exclusions share what was compiled.
 pub fn load(kind: EngineKind, rules: &Path, options: &Options) -> Result<Loaded, Error> {
-    if kind == EngineKind::Modsecurity {
-        let engine = Arc::new(Stock::load(rules)?);
-        return Ok(Loaded { engine, kind, digest: 0, warnings: Vec::new() });
-    }
-    let (document, _) = options.read(rules)?;
-    let digest = digest(&document);
-    let rules = Rules::compile(&document, Deviations::NONE)?;
-    let mut warnings: Vec<_> = rules.warnings().iter().map(ToString::to_string).collect();
-    if kind == EngineKind::Core {
-        let forcing = forcing_assisted(&document, &rules);
-        if forcing.is_empty() {
-            let engine = Arc::new(core(Arc::new(rules), options, &mut warnings)?);
-            return Ok(Loaded { engine, kind, digest, warnings });
-        }
-        warnings.extend(forcing.iter().map(ToString::to_string));
-    }
-    let engine = Arc::new(assisted(&document, options, &mut warnings)?);
-    Ok(Loaded { engine, kind: EngineKind::Assisted, digest, warnings })
+    let parsed = match kind {
+        EngineKind::Modsecurity => match Parsed::shared(rules, &Stack::default()) {
+            // Only exclusions need our parser to take what the library takes.
+            Err(_) if options.exclusions.is_empty() => {
+                let engine = Arc::new(Stock::load(rules)?);
+                return Ok(Loaded { engine, kind, digest: 0, warnings: Vec::new() });
+            }
+            parsed => parsed?,
+        },
+        EngineKind::Core | EngineKind::Assisted => options.parse(rules)?,
+    };
+    Compiled::shared(&parsed, kind, rules, options)?.for_site(rules, options)
 }
 
 /// Compiles `rules` for the core, and adds to `warnings` if its matcher could not be cached.
@@ -105,17 +107,6 @@ pub fn core(
     options.build(warnings, |cache, store_file| {
         Core::tuned(rules, cache, store_file, options.tuning())
     })
-}
-
-fn assisted(
-    document: &Document,
-    options: &Options,
-    warnings: &mut Vec<String>,
-) -> Result<Assisted, AssistedError> {
-    let engine =
-        options.build(warnings, |cache, store_file| Assisted::new(document, cache, store_file))?;
-    warnings.extend(engine.unassisted().map(ToString::to_string));
-    Ok(engine)
 }
 
 /// Loads `rules` into the core's plain interpreter, which behaves as libmodsecurity does in each

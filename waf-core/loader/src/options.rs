@@ -1,13 +1,19 @@
 //! What a caller can choose about an engine.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use weir_engine::learning::Blocking;
-use weir_engine::matcher::Cache;
+use weir_engine::matcher::{Cache, Matchers};
 use weir_engine::{Exclusion, Pruned, Stack, Tuning};
 use weir_seclang::{Diagnostic, Document};
+
+use crate::Parsed;
+
+/// Rule sets that differ only in what is not matched, such as their thresholds, share one.
+static MATCHERS: Matchers = Matchers::new();
 
 /// Where an engine may keep files, and which shortcuts it takes.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -51,9 +57,17 @@ impl Options {
     /// Parses the file `rules`, and prunes what the site has no use for.
     pub fn read(&self, rules: &Path) -> Result<(Document, Vec<Pruned>), Diagnostic> {
         let mut document = weir_seclang::load(rules)?;
-        let stack = if self.pruning == Pruning::Stack { &self.stack } else { &Stack::default() };
-        let pruned = stack.prune(&mut document)?;
+        let pruned = self.stack_in_force().prune(&mut document)?;
         Ok((document, pruned))
+    }
+
+    /// The same, unless this process holds the result already.
+    pub fn parse(&self, rules: &Path) -> Result<Arc<Parsed>, Diagnostic> {
+        Parsed::shared(rules, &self.stack_in_force())
+    }
+
+    fn stack_in_force(&self) -> Stack {
+        if self.pruning == Pruning::Stack { self.stack.clone() } else { Stack::default() }
     }
 
     /// Gives `build` the cache and the file of the persistent collections.
@@ -62,7 +76,7 @@ impl Options {
         warnings: &mut Vec<String>,
         build: impl FnOnce(&Cache, Option<&Path>) -> T,
     ) -> T {
-        let cache = Cache::new(self.cache_dir.as_deref());
+        let cache = Cache::new(self.cache_dir.as_deref()).sharing(&MATCHERS);
         let store_file = self.state_dir.as_ref().map(|folder| folder.join("collections"));
         let built = build(&cache, store_file.as_deref());
         if let (Some(folder), Some(error)) = (&self.cache_dir, cache.failure()) {

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use weir_engine::{Engine, Rules, Transaction};
-use weir_seclang::{Diagnostic, Document};
+use weir_seclang::{Diagnostic, Document, Position};
 
 pub use assisted::{Assisted, AssistedError};
 use dialect::Seal;
@@ -26,6 +26,7 @@ use release::Release;
 ///
 /// Persistent collections, such as `IP`, belong to the thread and are shared by its engines.
 /// In nginx, each worker thus has its own, as with ModSecurity's connector.
+#[derive(Clone)]
 pub struct Stock {
     rules: Arc<shim::Rules>,
 }
@@ -39,15 +40,18 @@ impl Stock {
             Ok(_) => return Err(LoadError::in_file(path, "not a regular file")),
             Err(error) => return Err(LoadError::in_file(path, error)),
         }
-        let rules =
+        let mut rules =
             shim::Rules::load(path, None).map_err(|text| LoadError::from_library(path, &text))?;
+        rules.add_plain_gates().map_err(|_| LoadError::in_file(path, "out of memory"))?;
         Ok(Self { rules: Arc::new(rules) })
     }
 
     /// Gives the library `document`, which has been compiled to `rules`, in its own dialect. No
     /// rule may write to a persistent collection: the dialect leaves that to the assisted engine.
     pub fn translate(document: &Document, rules: &Rules) -> Result<Self, Diagnostic> {
-        let rules = assisted::load(document, rules, Release::installed(), &Seal::random())?;
+        let mut rules = assisted::load(document, rules, Release::installed(), &Seal::random())?;
+        let out_of_memory = |_| Position::start_of(&document.file).report("out of memory");
+        rules.add_gates(&[], &[]).map_err(out_of_memory)?;
         Ok(Self { rules: Arc::new(rules) })
     }
 }

@@ -194,8 +194,35 @@ Step weir_msc_finish(Exchange *exchange, uint16_t status) noexcept {
 bool weir_msc_entry(const Exchange *exchange, size_t index, EntryView *out) noexcept {
     if (index >= exchange->entries.size()) return false;
     const Entry &entry = exchange->entries[index];
-    *out = {entry.rule, entry.severity, view(entry.message), view(entry.data), view(entry.target)};
+    *out = {entry.rule,       entry.severity,     view(entry.message),
+            view(entry.data), view(entry.target), entry.hits.size()};
     return true;
+}
+
+HitView weir_msc_hit(const Exchange *exchange, size_t entry, size_t index) noexcept {
+    const Hit &hit = exchange->entries[entry].hits[index];
+    return {view(hit.target), view(hit.value), hit.start, hit.length};
+}
+
+void weir_msc_exempt(Exchange *exchange, const void *exemptions,
+                     decltype(Exchange::is_removed) is_removed,
+                     decltype(Exchange::hide_targets) hide_targets) noexcept {
+    exchange->exemptions = exemptions;
+    exchange->is_removed = is_removed;
+    exchange->hide_targets = hide_targets;
+}
+
+// Keeps a value from each link of the rule that has been reached.
+void weir_msc_hide(Exchange *exchange, Bytes name) noexcept {
+    try {
+        for (auto *link = exchange->reached; link != nullptr; link = link->m_chainedRuleChild.get()) {
+            exchange->m_ruleRemoveTargetById.emplace_front(link->m_ruleId, text(name));
+            exchange->hidden++;
+            exchange->decoded_by_id++;
+        }
+    } catch (...) {
+        // The value stays inspected.
+    }
 }
 
 }  // extern "C"

@@ -10,6 +10,7 @@
 #include <modsecurity/rules_set.h>
 #include <modsecurity/transaction.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -18,7 +19,7 @@
 
 namespace msc = modsecurity;
 
-// These four have twins in `shim.rs`.
+// These five have twins in `shim.rs`.
 
 struct Bytes {
     const char *start;
@@ -29,10 +30,16 @@ struct Header {
     Bytes name, value;
 };
 
+struct HitView {
+    Bytes target, value;
+    size_t start, length;  // of the match in the value; no length if it is not known
+};
+
 struct EntryView {
     int64_t rule;  // 0 if a limit intervened
     int severity;  // -1 if the rule has none
     Bytes message, data, target;
+    size_t hits;
 };
 
 struct Step {
@@ -52,10 +59,16 @@ struct Rules {
 using AllowType = msc::actions::disruptive::AllowType;
 constexpr AllowType ALLOW_NOTHING{0}, ALLOW_REQUEST{1}, ALLOW_TRANSACTION{3};
 
+struct Hit {
+    std::string target, value;
+    size_t start, length;
+};
+
 struct Entry {
     int64_t rule;
     int severity;
     std::string message, data, target;
+    std::vector<Hit> hits;
 };
 
 inline std::string text(Bytes bytes) { return {bytes.start, bytes.start + bytes.length}; }
@@ -77,6 +90,17 @@ struct Exchange : msc::Transaction {
     bool request_body_full = false;
     bool response_body_full = false;
 
+    // The members of MATCHED_VARS that no later entry is about, sorted.
+    std::vector<const msc::VariableValue *> old_matches;
+
+    // For a request that exclusions apply to: what `exempt.rs` is asked, and the rule that it is
+    // asked about. Its hidden values are the first of the library's removed targets.
+    const void *exemptions = nullptr;
+    bool (*is_removed)(const void *, uint32_t) = nullptr;
+    void (*hide_targets)(const void *, uint32_t, Exchange *) = nullptr;
+    const msc::RuleWithActions *reached = nullptr;
+    size_t hidden = 0;
+
     // For the assisted engine.
     bool defers_phases = false;
     std::vector<size_t> ruled_out;
@@ -87,9 +111,44 @@ struct Exchange : msc::Transaction {
 
     bool is_on() const { return getRuleEngineState() != msc::RulesSet::DisabledRuleEngine; }
 
+    bool is_exempt_from(const msc::RuleWithActions &rule) const {
+        return exemptions != nullptr && is_removed(exemptions, rule.m_ruleId);
+    }
+
+    void forget_matches() {
+        old_matches.clear();
+        for (const auto &[name, match] : m_variableMatchedVars) old_matches.push_back(match);
+        std::sort(old_matches.begin(), old_matches.end());
+    }
+
+    // The library does not say where a match lies, but a capture shows it for the last value.
+    std::vector<Hit> take_hits(const msc::RuleWithActions &rule) {
+        constexpr size_t MOST = 16, AROUND = 256;
+        const auto capture = rule.hasCaptureAction()
+                                 ? m_collections.m_tx_collection->resolveFirst("0")
+                                 : nullptr;
+        std::vector<Hit> hits;
+        for (const auto &[name, match] : m_variableMatchedVars) {
+            if (name.rfind("TX:", 0) == 0 || name.rfind("MATCHED_", 0) == 0 ||
+                std::binary_search(old_matches.begin(), old_matches.end(), match)) {
+                continue;
+            }
+            const std::string &value = match->getValue();
+            const size_t found = capture ? value.find(*capture) : std::string::npos;
+            const size_t start = found == std::string::npos ? 0 : found;
+            const size_t lead = std::min(start, AROUND);
+            hits.push_back({name, value.substr(start - lead, lead + AROUND), lead,
+                            found == std::string::npos ? 0 : capture->size()});
+            if (hits.size() == MOST) break;
+        }
+        forget_matches();
+        return hits;
+    }
+
     void record(const msc::RuleWithActions &rule, std::string message, std::string data) {
         entries.push_back({rule.m_ruleId, rule.hasSeverity() ? rule.severity() : -1,
-                           std::move(message), std::move(data), m_variableMatchedVarName.m_value});
+                           std::move(message), std::move(data), m_variableMatchedVarName.m_value,
+                           take_hits(rule)});
     }
 
     void record(const msc::RuleMessage &message) {
@@ -101,7 +160,7 @@ struct Exchange : msc::Transaction {
     // expand to what they did.
     void record_intervention(const char *log) {
         if (last_match == nullptr) {
-            entries.push_back({0, -1, log != nullptr ? log : "", "", ""});
+            entries.push_back({0, -1, log != nullptr ? log : "", "", "", {}});
         } else if (!m_rulesMessages.empty() && m_rulesMessages.back().m_isDisruptive) {
             record(m_rulesMessages.back());
         } else {

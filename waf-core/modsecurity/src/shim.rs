@@ -4,6 +4,7 @@
 
 mod assist;
 mod collection;
+mod exempt;
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
@@ -11,9 +12,10 @@ use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use weir_engine::{Block, Header, LogEntry, Request, Response, Verdict};
+use weir_engine::{Block, Exemptions, Header, Hit, LogEntry, Request, Response, Verdict};
 
 pub(crate) use self::assist::Standing;
 use crate::assisted::Collections;
@@ -66,6 +68,15 @@ struct EntryView<'a> {
     message: Bytes<'a>,
     data: Bytes<'a>,
     target: Bytes<'a>,
+    hits: usize,
+}
+
+#[repr(C)]
+struct HitView<'a> {
+    target: Bytes<'a>,
+    value: Bytes<'a>,
+    start: usize,
+    length: usize,
 }
 
 #[repr(C)]
@@ -100,6 +111,7 @@ impl Step<'_> {
 struct Handle(NonNull<c_void>);
 
 /// A borrow of a [`Handle`], passed as the pointer itself. What C++ returns lives as long as it.
+#[derive(Clone, Copy)]
 #[repr(transparent)]
 struct Lent<'a>(NonNull<c_void>, PhantomData<&'a Handle>);
 
@@ -152,6 +164,7 @@ unsafe extern "C" {
     safe fn weir_msc_response_end(exchange: Lent) -> Step;
     safe fn weir_msc_finish(exchange: Lent, status: u16) -> Step;
     safe fn weir_msc_entry<'a>(exchange: Lent<'a>, index: usize, out: &mut EntryView<'a>) -> bool;
+    fn weir_msc_hit(exchange: Lent, entry: usize, index: usize) -> HitView;
 }
 
 /// How the library names itself, such as `ModSecurity v3.0.14 (Linux)`.
@@ -204,13 +217,14 @@ impl Drop for Rules {
 pub(crate) struct Exchange {
     handle: Handle,
     _rules: Arc<Rules>,
+    exemptions: Option<Rc<Exemptions>>,
 }
 
 impl Exchange {
     pub(crate) fn new(rules: &Arc<Rules>) -> Result<Self, Exception> {
         // SAFETY: the rule set is loaded, and `_rules` keeps it until the exchange is freed.
         let exchange = unsafe { weir_msc_exchange_new(rules.set) }.ok_or(Exception)?;
-        Ok(Self { handle: Handle(exchange), _rules: Arc::clone(rules) })
+        Ok(Self { handle: Handle(exchange), _rules: Arc::clone(rules), exemptions: None })
     }
 
     /// Every call that changes the exchange is made through `&mut self`, so it cannot free a
@@ -287,8 +301,17 @@ impl Exchange {
         let mut view = EntryView::default();
         weir_msc_entry(self.lend(), index, &mut view).then(|| {
             let data = view.data.get().unwrap_or_default();
+            let hit = |number| {
+                // SAFETY: the entry is there, and has so many hits.
+                let HitView { target, value, start, length } =
+                    unsafe { weir_msc_hit(self.lend(), index, number) };
+                Hit::new(target.get()?, value.get()?, (length > 0).then_some(start..start + length))
+            };
+            // The library keeps them in a hash table.
+            let mut hits: Vec<Hit> = (0..view.hits).filter_map(hit).collect();
+            hits.sort_by(|a, b| a.target.cmp(&b.target));
             LogEntry {
-                hits: Vec::new(),
+                hits,
                 rule: u32::try_from(view.rule).ok().filter(|&id| id != 0),
                 message: view.message.to_vec(),
                 data: data[..data.len().min(LOGGED_DATA)].to_vec(),

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use weir_engine::{Block, LogEntry, Request, Response, Transaction, Verdict};
+use weir_engine::{Block, Exemptions, LogEntry, Overlay, Request, Response, Transaction, Verdict};
 
 use crate::shim::{Exception, Exchange, Rules};
 
 pub(crate) struct StockTransaction {
     rules: Arc<Rules>,
+    exemptions: Exemptions,
     state: State,
     log: Vec<LogEntry>,
     /// How many of the library's entries are in `log`.
@@ -24,7 +25,13 @@ enum State {
 
 impl StockTransaction {
     pub(crate) fn new(rules: Arc<Rules>) -> Self {
-        Self { rules, state: State::Idle, log: Vec::new(), collected: 0 }
+        Self {
+            rules,
+            exemptions: Exemptions::default(),
+            state: State::Idle,
+            log: Vec::new(),
+            collected: 0,
+        }
     }
 
     /// Calls the library and collects what it logged. If it throws, the request is blocked.
@@ -79,12 +86,19 @@ pub(crate) fn block(status: u16) -> Verdict {
 }
 
 impl Transaction for StockTransaction {
+    fn exclude(&mut self, overlay: &Arc<Overlay>) {
+        self.exemptions.set_overlay(overlay);
+    }
+
     fn request_headers(&mut self, request: &Request<'_>) -> Verdict {
         // The library takes these as C strings, and would not see what follows a NUL.
         if [request.method, request.uri, request.version].iter().any(|part| part.contains(&0)) {
             return self.refuse(400, "the request line holds a NUL byte");
         }
+        self.exemptions.begin(request);
+        let exemptions = (!self.exemptions.is_empty()).then(|| self.exemptions.clone());
         self.step(|exchange| {
+            exemptions.into_iter().for_each(|exemptions| exchange.exempt(exemptions));
             let mut verdict = exchange.connection(request.client, request.server)?;
             if verdict == Verdict::Pass {
                 verdict = exchange.request_line(request)?;

@@ -17,11 +17,39 @@ pub struct Document {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// The text that a [`Document`] was made of.
+#[derive(Debug, Default)]
+pub struct Sources {
+    /// With their content, the named one first.
+    files: Vec<(PathBuf, Vec<u8>)>,
+    /// Each `Include`'s pattern and place, and the files that it found.
+    includes: Vec<(PathBuf, Position, Vec<PathBuf>)>,
+}
+
+impl Sources {
+    /// Whether loading `file` now would read the same. It must be in the folder of the one that
+    /// was loaded. This costs a small part of what parsing does.
+    pub fn are_those_of(&self, file: &Path) -> bool {
+        let holds = |file: &Path, bytes: &Vec<u8>| fs::read(file).is_ok_and(|now| now == *bytes);
+        let Some(((_, first), included)) = self.files.split_first() else { return false };
+        holds(file, first)
+            && included.iter().all(|(file, bytes)| holds(file, bytes))
+            && (self.includes.iter())
+                .all(|(pattern, at, files)| expand(pattern, at).as_ref() == Ok(files))
+    }
+}
+
 /// Parses `file`, with each `Include` replaced by the directives that it brings in.
 pub fn load(file: &Path) -> Result<Document, Diagnostic> {
+    load_with_sources(file).map(|(document, _)| document)
+}
+
+/// The same, and what was read for it.
+pub fn load_with_sources(file: &Path) -> Result<(Document, Sources), Diagnostic> {
     let mut document = Document { file: file.into(), ..Document::default() };
-    include(file, &Position::start_of(file), &mut Vec::new(), &mut document)?;
-    Ok(document)
+    let mut sources = Sources::default();
+    include(file, &Position::start_of(file), &mut Vec::new(), &mut document, &mut sources)?;
+    Ok((document, sources))
 }
 
 /// `open` holds the files that are being included, outermost first.
@@ -30,6 +58,7 @@ fn include(
     from: &Position,
     open: &mut Vec<PathBuf>,
     document: &mut Document,
+    sources: &mut Sources,
 ) -> Result<(), Diagnostic> {
     let bytes = fs::read(file)
         .map_err(|error| from.report(format!("cannot read {}: {error}", file.display())))?;
@@ -42,6 +71,7 @@ fn include(
 
     open.push(identity);
     let parsed = parse(&bytes, file)?;
+    sources.files.push((file.into(), bytes));
     document.warnings.extend(parsed.warnings);
     for directive in parsed.directives {
         let Directive::Include { pattern, optional } = &directive.value else {
@@ -55,9 +85,10 @@ fn include(
                 folder_of(&directive.at).join(pattern).display()
             )));
         }
-        for file in files {
-            include(&file, &directive.at, open, document)?;
+        for file in &files {
+            include(file, &directive.at, open, document, sources)?;
         }
+        sources.includes.push((pattern.clone(), directive.at, files));
     }
     open.pop();
     Ok(())

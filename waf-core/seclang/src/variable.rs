@@ -135,6 +135,7 @@ pub enum Variable {
 
 impl Variable {
     /// The name in upper case, as it appears in logs.
+    #[inline]
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -150,6 +151,7 @@ impl Variable {
     }
 
     /// For a collection whose values are the keys of another, that other collection.
+    #[inline]
     pub fn names_of(self) -> Option<Self> {
         Some(match self {
             Self::ArgsNames => Self::Args,

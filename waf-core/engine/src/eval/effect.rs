@@ -7,7 +7,7 @@ use weir_seclang::{Assignment, EngineMode, Phase, Variable};
 use super::Evaluator;
 use crate::operator::compare::small_number;
 use crate::rules::model::{Disruption, Effect, Key, Link, Rule, Selection, SetVar, Template};
-use crate::{Block, Deviation, LogEntry};
+use crate::{Block, Deviation, Hit, LogEntry};
 
 /// How much of a rule's `logdata`, and of a target's name, is kept.
 const LOGGED_BYTES: usize = 512;
@@ -57,11 +57,22 @@ impl<'a> Evaluator<'a> {
             data: start(&text(|link| link.data.as_ref())),
             target: matched.map(|(name, _)| start(name)).unwrap_or_default(),
             severity: rule.links.iter().find_map(|link| link.severity),
-            hits: Vec::new(),
+            hits: self.hits(),
         };
+        self.buffers.spans.clear();
         if !(rule.needs_message && entry.message.is_empty()) || self.state.block.is_some() {
             self.state.log.push(entry);
         }
+    }
+
+    fn hits(&self) -> Vec<Hit> {
+        let (matched, spans) = (&self.state.matched, &self.buffers.spans);
+        let own = (matched.len().saturating_sub(spans.len())..matched.len()).zip(spans);
+        let hits = own.filter_map(|(index, span)| {
+            let (name, value) = matched.get(index);
+            Hit::new(name, value, span.clone())
+        });
+        hits.take(Hit::MOST).collect()
     }
 
     fn effect(&mut self, effect: &Effect, rule: &'a Rule, depth: usize) {

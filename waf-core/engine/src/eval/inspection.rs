@@ -7,7 +7,9 @@ use weir_seclang::{Allow, EngineMode, Phase, Variable};
 
 use super::{Buffers, Evaluator, Runnable, Schedule, State};
 use crate::input::Inputs;
-use crate::{Deviation, Influences, LogEntry, Refusal, Request, Response, Transaction, Verdict};
+use crate::{
+    Deviation, Influences, LogEntry, Overlay, Refusal, Request, Response, Transaction, Verdict,
+};
 
 /// A transaction in the core or the interpreter, which differ in their schedule alone.
 pub struct Inspection<S> {
@@ -52,7 +54,7 @@ impl<S: Schedule> Inspection<S> {
     fn run(&mut self, phase: Phase) {
         if self.would_run(phase) && self.state.block.is_none() {
             self.state.allow = None;
-            let Runnable { rules, store } = &*self.runnable;
+            let Runnable { rules, store, .. } = &*self.runnable;
             let Self { inputs, state, buffers, .. } = self;
             let mut evaluator = Evaluator { rules, inputs, state, buffers, store: store.as_ref() };
             self.schedule.run(phase, &mut evaluator);
@@ -77,7 +79,14 @@ impl<S: Schedule> Inspection<S> {
 }
 
 impl<S: Schedule> Transaction for Inspection<S> {
+    fn exclude(&mut self, overlay: &Arc<Overlay>) {
+        self.state.exemptions.set_overlay(overlay);
+    }
+
     fn request_headers(&mut self, request: &Request<'_>) -> Verdict {
+        let State { exemptions, removed, .. } = &mut self.state;
+        exemptions.begin(request);
+        exemptions.removed().for_each(|rules| removed.union_with(rules));
         self.state.started = self.reads_duration.then(Instant::now);
         self.refusal = self.inputs.request_head(request);
         self.run(Phase::Connection);

@@ -1,6 +1,7 @@
 //! Runs one link of a chain: selects values, transforms them, and applies the operator.
 
 use std::mem;
+use std::ops::Range;
 
 use weir_seclang::OperatorKind;
 
@@ -12,7 +13,7 @@ use crate::regex::{Budget, Exhausted};
 use crate::rules::SlotNames;
 use crate::rules::model::{Check, Condition, Key, KeyFilter, Rule, Target};
 use crate::transform::library_reports_change;
-use crate::{Deviation, Pairs, Refusal};
+use crate::{Deviation, Hit, Pairs, Refusal};
 
 /// How often a `multiMatch` rule is logged in one transaction, however often it matches.
 const MOST_ENTRIES_PER_RULE: usize = 8;
@@ -29,6 +30,10 @@ pub struct Buffers {
     /// For expanding macros.
     pub(super) text: Vec<u8>,
     pub(super) name: Vec<u8>,
+    /// Where the operator that ran last found its match, if it knows.
+    span: Option<Range<usize>>,
+    /// The same for each of the newest `MATCHED_VARS`: those that this rule has yet to log.
+    pub(super) spans: Vec<Option<Range<usize>>>,
 }
 
 impl Buffers {
@@ -36,6 +41,8 @@ impl Buffers {
 
     pub fn reset(&mut self) {
         self.selected.reset();
+        self.spans.clear();
+        self.spans.shrink_to(Hit::MOST);
         for buffer in self.transformed.iter_mut().chain([&mut self.text, &mut self.name]) {
             buffer.clear();
             buffer.shrink_to(Self::KEPT_BYTES);
@@ -67,7 +74,9 @@ impl<'a> Evaluator<'a> {
             selected.clear();
             if let Some(removed) = self.removed_members(index, depth, target) {
                 let keep = |key: &[u8], value: &[u8]| {
-                    if !self.omits(target, key) && !removed.clone().any(|filter| filter.takes(key))
+                    if !self.omits(target, key)
+                        && !removed.clone().any(|filter| filter.takes(key))
+                        && !self.state.exemptions.hides(index, target.selection.variable, key)
                     {
                         push_named(&mut selected, target, key, value);
                     }
@@ -170,12 +179,14 @@ impl<'a> Evaluator<'a> {
         if self.state.block.is_some() {
             return false;
         }
+        self.buffers.span = None;
         let matched = match self.check(condition, value) {
             Ok(found) => found != condition.negated,
             Err(Exhausted) => self.exhausted(rule, name) && condition.negated,
         };
         if matched {
             self.state.matched.push(name, value);
+            self.buffers.spans.push(self.buffers.span.take());
             self.setvars(rule, depth);
             // libmodsecurity logs these at once: before `nolog` is heard, and before the rest
             // of the chain can fail.
@@ -248,12 +259,18 @@ impl<'a> Evaluator<'a> {
             manner.budget = Budget::PerStart(limit.unwrap_or(LIBRARY_MATCH_LIMIT));
         }
         let (tx, slots) = (&mut self.state.tx, &self.rules.slots);
-        operator.test(value, manner, |group, text| match group {
-            _ if !condition.captures => {}
-            ..SlotNames::CAPTURES => tx.set(group, text),
-            _ => {
-                let slot = tx.slot(itoa::Buffer::new().format(group).as_bytes(), slots);
-                tx.set(slot, text);
+        let span = &mut self.buffers.span;
+        operator.test(value, manner, |group, text| {
+            if group == 0 {
+                *span = operator.span_of(text, value);
+            }
+            match group {
+                _ if !condition.captures => {}
+                ..SlotNames::CAPTURES => tx.set(group, text),
+                _ => {
+                    let slot = tx.slot(itoa::Buffer::new().format(group).as_bytes(), slots);
+                    tx.set(slot, text);
+                }
             }
         })
     }

@@ -19,7 +19,7 @@ use weir_seclang::{Diagnostic, Phase};
 pub use self::inspection::Inspection;
 pub use self::link::Buffers;
 pub use self::state::State;
-pub use self::tx::Tx;
+pub use self::tx::{Tx, Writes};
 use self::view::View;
 use crate::input::Inputs;
 use crate::program::Hits;
@@ -55,6 +55,7 @@ impl Evaluator<'_> {
     /// phase. `hits` may rule out values in advance.
     pub fn rule(&mut self, index: usize, hits: Option<&Hits>) -> Option<usize> {
         let rule = &self.rules.rules[index];
+        self.buffers.spans.clear();
         if !self.state.removed.contains(index)
             && (0..rule.links.len()).all(|depth| self.link(index, depth, hits))
         {
@@ -93,6 +94,8 @@ pub enum CoreError {
 pub struct Runnable {
     pub rules: Arc<Rules>,
     pub store: Option<Store>,
+    /// Whether no file is behind `store`.
+    pub is_anonymous: bool,
 }
 
 impl Runnable {
@@ -109,6 +112,6 @@ impl Runnable {
                 None => opened,
             });
         }
-        Ok(Self { rules, store })
+        Ok(Self { rules, store, is_anonymous: store_file.is_none() })
     }
 }

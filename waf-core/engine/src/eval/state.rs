@@ -9,7 +9,7 @@ use weir_seclang::{Allow, EngineMode, Variable};
 use super::tx::Tx;
 use crate::rules::Rules;
 use crate::rules::model::Jump;
-use crate::{Block, Influences, LogEntry, Pairs, Refusal};
+use crate::{Block, Exemptions, Influences, LogEntry, Pairs, Refusal};
 
 pub struct State {
     pub tx: Tx,
@@ -17,10 +17,11 @@ pub struct State {
     pub matched: Pairs,
     pub mode: EngineMode,
     pub request_body_access: bool,
-    /// The rules, by index, that directives or `ctl` have removed.
+    /// The rules, by index, that directives, exclusions or `ctl` have removed.
     pub removed: FixedBitSet,
     /// The indices of the removals that have run.
     pub removals: Vec<usize>,
+    pub exemptions: Exemptions,
     pub jump: Jump,
     pub allow: Option<Allow>,
     /// From a `status` action. It stays until a `pass`, even for a later rule's `deny`.
@@ -48,6 +49,7 @@ impl State {
             request_body_access: rules.config.request_body_access,
             removed: rules.removed.clone(),
             removals: Vec::new(),
+            exemptions: Exemptions::default(),
             jump: Jump::NONE,
             allow: None,
             status: None,
@@ -93,6 +95,7 @@ impl State {
         }
         self.removed.clone_from(&other.removed);
         self.removals.clone_from(&other.removals);
+        self.exemptions.clone_from(&other.exemptions);
         self.block.clone_from(&other.block);
         self.log.clone_from(&other.log);
         self.influences.clone_from(&other.influences);
@@ -113,6 +116,7 @@ impl State {
             records: _,
             removed: _,
             removals: _,
+            exemptions: _,
             block: _,
             log: _,
             influences: _,

@@ -1,112 +1,153 @@
 //! The `TX` collection.
 
+use crate::Pairs;
 use crate::caseless::CaselessIndex;
 use crate::rules::SlotNames;
 use crate::rules::model::Slot;
 
 /// Members that rules name outright have fixed slots; those whose names come from macros follow.
-/// Buffers are kept from one transaction to the next.
+/// All values lie in one buffer, for a request sets a hundred of them and reads few.
 #[derive(Clone, Debug)]
 pub struct Tx {
-    members: Vec<Member>,
-    /// How many of `members` are fixed slots, and how many are in use.
+    places: Vec<Place>,
+    values: Vec<u8>,
+    /// How many of `places` are fixed slots.
     fixed: usize,
-    used: usize,
-    /// Over the members after the fixed ones.
+    /// Those of the members after the fixed ones, as keys.
+    names: Pairs,
     index: CaselessIndex,
 }
 
+/// Where a member's value is.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    start: usize,
+    room: usize,
+    /// None while it is not set.
+    length: Option<usize>,
+}
+
+/// Changes to fixed slots that are known ahead, packed to be made at once.
 #[derive(Clone, Debug, Default)]
-struct Member {
-    name: Vec<u8>,
-    value: Vec<u8>,
-    is_set: bool,
+pub struct Writes {
+    places: Vec<(Slot, Place)>,
+    values: Vec<u8>,
+}
+
+impl Writes {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    /// None removes the member.
+    pub fn push(&mut self, slot: Slot, value: Option<&[u8]>) {
+        let length = value.map(<[u8]>::len);
+        self.places
+            .push((slot, Place { start: self.values.len(), room: length.unwrap_or(0), length }));
+        self.values.extend_from_slice(value.unwrap_or_default());
+    }
+
+    pub fn append(&mut self, later: &Self) {
+        later.places.iter().for_each(|(slot, place)| self.push(*slot, place.of(&later.values)));
+    }
+}
+
+impl Place {
+    fn of(self, values: &[u8]) -> Option<&[u8]> {
+        Some(&values[self.start..self.start + self.length?])
+    }
 }
 
 impl Tx {
     /// The member that is set when a search runs out of its budget.
     pub const EXHAUSTED: &[u8] = b"MSC_PCRE_LIMITS_EXCEEDED";
-    /// More members, or longer values, than these are not kept for the next transaction.
+    /// More members, or more bytes of values, are not kept for the next transaction.
     const KEPT_MEMBERS: usize = 256;
-    const KEPT_BYTES: usize = 4096;
+    const KEPT_BYTES: usize = 64 << 10;
 
     pub fn new(slots: &SlotNames) -> Self {
-        let member = |slot| Member { name: slots.name(slot).to_vec(), ..Member::default() };
-        let fixed = slots.len();
-        let members = (0..fixed).map(member).collect();
-        Self { members, fixed, used: fixed, index: CaselessIndex::default() }
+        let (fixed, (values, names, index)) = (slots.len(), Default::default());
+        Self { places: vec![Place::default(); fixed], values, fixed, names, index }
     }
 
     pub fn get(&self, slot: Slot) -> Option<&[u8]> {
-        let member = &self.members[slot];
-        member.is_set.then_some(&member.value)
+        self.places[slot].of(&self.values)
+    }
+
+    /// Each rule's writes are made once in a transaction, so what they leave behind is bounded.
+    pub fn apply(&mut self, writes: &Writes) {
+        let base = self.values.len();
+        self.values.extend_from_slice(&writes.values);
+        for &(slot, place) in &writes.places {
+            self.places[slot] = Place { start: base + place.start, ..place };
+        }
     }
 
     pub fn set(&mut self, slot: Slot, value: &[u8]) {
-        let member = &mut self.members[slot];
-        member.is_set = true;
-        member.value.clear();
-        member.value.extend_from_slice(value);
+        let place = &mut self.places[slot];
+        place.length = Some(value.len());
+        if value.len() <= place.room {
+            return self.values[place.start..][..value.len()].copy_from_slice(value);
+        }
+        // The room at least doubles, so all that a member has left behind is less than it has.
+        (place.start, place.room) = (self.values.len(), value.len().max(2 * place.room));
+        self.values.extend_from_slice(value);
+        self.values.resize(place.start + place.room, 0);
     }
 
     pub fn remove(&mut self, slot: Slot) {
-        self.members[slot].is_set = false;
+        self.places[slot].length = None;
     }
 
     pub fn find(&self, name: &[u8], slots: &SlotNames) -> Option<Slot> {
-        slots.find(name).or_else(|| self.index.find(name, |slot| &self.members[slot].name))
+        let named = || Some(self.fixed + self.index.find(name, |number| self.names.get(number).0)?);
+        slots.find(name).or_else(named)
     }
 
     /// The slot of `name`, which is made if there is none.
     pub fn slot(&mut self, name: &[u8], slots: &SlotNames) -> Slot {
         self.find(name, slots).unwrap_or_else(|| {
-            let slot = self.used;
-            self.used += 1;
-            self.members.resize_with(self.used.max(self.members.len()), Member::default);
-            self.members[slot].name.clear();
-            self.members[slot].name.extend_from_slice(name);
-            self.index.insert(slot, |slot| &self.members[slot].name);
-            slot
+            self.names.push(name, b"");
+            self.index.insert(self.names.len() - 1, |number| self.names.get(number).0);
+            self.places.push(Place::default());
+            self.places.len() - 1
         })
     }
 
     /// The name and value of each member that is set: those in the `fixed` slots given, and all
     /// those that have none.
-    pub fn iter(&self, fixed: impl Iterator<Item = Slot>) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let members = fixed.chain(self.fixed..self.used).map(|slot| &self.members[slot]);
-        members.filter(|member| member.is_set).map(|member| (&member.name[..], &member.value[..]))
+    pub fn iter<'a>(
+        &'a self,
+        fixed: impl Iterator<Item = Slot>,
+        slots: &'a SlotNames,
+    ) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        let name = |slot: Slot| match slot.checked_sub(self.fixed) {
+            Some(number) => self.names.get(number).0,
+            None => slots.name(slot),
+        };
+        let all = fixed.chain(self.fixed..self.places.len());
+        all.filter_map(move |slot| self.get(slot).map(|value| (name(slot), value)))
     }
 
     /// Becomes a copy of `other`, which has the same fixed slots, in the buffers that it has.
     pub fn copy_from(&mut self, other: &Self) {
         self.reset();
-        self.members.resize_with(other.used.max(self.members.len()), Member::default);
-        for (slot, member) in other.members[..other.used].iter().enumerate() {
-            if slot >= other.fixed {
-                self.members[slot].name.clone_from(&member.name);
-            }
-            if member.is_set {
-                self.set(slot, &member.value);
-            }
-        }
-        self.used = other.used;
+        self.places.clone_from(&other.places);
+        self.values.clone_from(&other.values);
+        self.names.append(&other.names);
         self.index.clone_from(&other.index);
     }
 
     pub fn reset(&mut self) {
-        for member in &mut self.members[..self.used] {
-            member.is_set = false;
-            if member.value.capacity().max(member.name.capacity()) > Self::KEPT_BYTES {
-                member.value = Vec::new();
-                member.name.shrink_to_fit();
-            }
-        }
-        self.used = self.fixed;
-        self.index.clear();
-        if self.members.len() > self.fixed + Self::KEPT_MEMBERS {
-            self.members.truncate(self.fixed);
-            self.members.shrink_to_fit();
+        if self.names.len() > Self::KEPT_MEMBERS {
             self.index = CaselessIndex::default();
         }
+        self.index.clear();
+        self.names.reset();
+        self.places.clear();
+        self.places.resize(self.fixed, Place::default());
+        self.places.shrink_to(self.fixed + Self::KEPT_MEMBERS);
+        self.values.clear();
+        self.values.shrink_to(Self::KEPT_BYTES);
     }
 }

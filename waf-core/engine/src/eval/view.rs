@@ -135,10 +135,10 @@ impl<'a> View<'a> {
                     each(name, value);
                 }
             }
-            Key::Pattern(pattern) => (tx.iter(slots.matching(pattern).iter().copied()))
+            Key::Pattern(pattern) => (tx.iter(slots.matching(pattern).iter().copied(), slots))
                 .filter(|(name, _)| key.takes(name))
                 .for_each(|(name, value)| each(name, value)),
-            _ => tx.iter(0..slots.len()).for_each(|(name, value)| each(name, value)),
+            _ => tx.iter(0..slots.len(), slots).for_each(|(name, value)| each(name, value)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! A site's own exclusions, which lie over a rule set that many sites can share.
 
+mod overlay;
 mod target;
 
 use std::fmt;
@@ -7,11 +8,13 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::overlay::{Exemptions, Overlay};
 pub use self::target::TargetPattern;
+pub(crate) use self::target::split_name;
 use crate::{PathPattern, RequestPath};
 
 /// Takes rules, by id or tag, off some requests or off some of their fields.
-#[derive(Clone, Debug, Default, Eq, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq, Deserialize, Serialize)]
 pub struct Exclusion {
     /// The rules with these ids.
     pub ids: Vec<RangeInclusive<u32>>,

@@ -1,5 +1,6 @@
 //! What one process keeps about one site from request to request.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,9 @@ use crate::matcher::{Matches, TestSet};
 /// Above this many blocks a second, adaptive blocking stops early.
 const FLOOD: u32 = 100;
 const SECOND: Duration = Duration::from_secs(1);
+
+/// How many sites this process has. Their caches divide one budget.
+static SITES: AtomicUsize = AtomicUsize::new(0);
 
 /// A worker has one thread, so the lock is there for other callers and never waited on in nginx.
 pub struct Memory {
@@ -26,6 +30,8 @@ struct Inner {
     recent: Option<Recent>,
     tutor: Option<Box<dyn Tutor>>,
     counters: Counters,
+    /// From the lesson, by query. It counts only once the lesson is known not to have changed.
+    taught: Vec<(usize, Matches)>,
     /// When the present second began, and the blocks in it.
     blocks: Option<(Instant, u32)>,
     flooded_until: Option<Instant>,
@@ -37,24 +43,29 @@ pub struct Query {
     pub bank: usize,
     pub wanted: TestSet,
     pub found: Matches,
-    /// From the lesson. It counts only once the lesson is known not to have changed.
-    taught: Option<Matches>,
 }
 
 impl Query {
-    pub fn new(bank: usize, wanted: TestSet) -> Self {
-        Self { bank, wanted, found: Matches::default(), taught: None }
-    }
-
     /// The wanted tests that no cache had a result for.
     pub fn missing(&self) -> TestSet {
         self.wanted - self.found.known
+    }
+
+    /// Whether every wanted test is known to miss, so that the value is of no more interest.
+    pub fn is_harmless(&self) -> bool {
+        (self.wanted - (self.found.known - self.found.hits)).is_empty()
     }
 }
 
 impl Memory {
     pub fn new(matcher: Fingerprint, has_worker_cache: bool) -> Self {
+        SITES.fetch_add(1, Ordering::Relaxed);
         Self { matcher, has_worker_cache, inner: Mutex::default() }
+    }
+
+    /// An empty one for another site with the same matcher.
+    pub fn sibling(&self) -> Self {
+        Self::new(self.matcher, self.has_worker_cache)
     }
 
     /// A panic leaves nothing half done that matters: an entry is found only once it is whole.
@@ -77,46 +88,44 @@ impl Memory {
         inner.tutor.as_mut().is_some_and(|tutor| tutor.wants_values())
     }
 
-    /// Fills in `queries` from the caches. `value` gives the bytes of the query at an index.
-    pub fn recall<'a>(
-        &self,
-        queries: &mut [Query],
-        value: impl Fn(usize) -> &'a [u8],
-        sample: bool,
-    ) {
-        let Inner { recent, tutor, counters, .. } = &mut *self.lock();
-        let cached = |index| Some(value(index)).filter(|value| value.len() <= LONGEST_CACHED);
-        counters.values += queries.len() as u64;
-        if let Some(recent) = recent {
-            for (index, query) in queries.iter_mut().enumerate() {
-                let found = cached(index).and_then(|value| recent.find(query.bank, value));
-                query.found = found.unwrap_or_default();
-                counters.worker_cache_hits += u64::from(query.missing().is_empty());
-            }
-        }
+    /// Opens the worker's cache for a run of look-ups. With `sample`, the learner gets each value.
+    pub fn recall(&self, sample: bool) -> Recall<'_> {
+        Recall { inner: self.lock(), sample }
+    }
 
-        let Some(tutor) = tutor else { return };
+    /// Adds what the learner's table knows to `queries`. `value` gives the bytes of the one at an
+    /// index. The worker's cache takes over what is settled, for it is the nearer one.
+    pub fn consult<'a>(&self, queries: &mut [Query], value: impl Fn(usize) -> &'a [u8]) {
+        let Inner { recent, tutor: Some(tutor), counters, taught, .. } = &mut *self.lock() else {
+            return;
+        };
+        taught.clear();
         let is_intact = self.read_lesson(&mut **tutor, |lesson| {
-            for (index, query) in queries.iter_mut().enumerate() {
-                let open = cached(index).filter(|_| !query.missing().is_empty());
-                query.taught = open.and_then(|value| table::find(lesson.table, query.bank, value));
+            for (index, query) in
+                queries.iter().enumerate().filter(|(_, it)| !it.missing().is_empty())
+            {
+                let value = Some(value(index)).filter(|value| value.len() <= LONGEST_CACHED);
+                let found = value.and_then(|value| table::find(lesson.table, query.bank, value));
+                taught.extend(found.map(|found| (index, found)));
             }
         });
-        for (index, query) in queries.iter_mut().enumerate() {
-            if let Some(taught) = query.taught.take().filter(|_| is_intact) {
-                query.found = query.found | taught;
-                counters.snapshot_hits += u64::from(query.missing().is_empty());
-            }
-            if sample && let Some(value) = cached(index) {
-                tutor.value(query.bank, query.wanted, value);
+        for &(index, found) in taught.iter().filter(|_| is_intact) {
+            let query = &mut queries[index];
+            query.found = query.found | found;
+            if query.missing().is_empty() {
+                counters.snapshot_hits += 1;
+                let entry = Entry { bank: query.bank, value: value(index), matches: query.found };
+                recent.iter_mut().for_each(|recent| recent.insert(entry));
             }
         }
     }
 
     pub fn remember<'a>(&self, entries: impl Iterator<Item = Entry<'a>>) {
-        if self.has_worker_cache {
-            let mut inner = self.lock();
-            let recent = inner.recent.get_or_insert_with(Recent::new);
+        let Inner { recent, .. } = &mut *self.lock();
+        if recent.is_none() && self.has_worker_cache {
+            *recent = Recent::one_of(SITES.load(Ordering::Relaxed));
+        }
+        if let Some(recent) = recent {
             entries.filter(|it| it.value.len() <= LONGEST_CACHED).for_each(|it| recent.insert(it));
         }
     }
@@ -154,5 +163,35 @@ impl Memory {
         let mut inner = self.lock();
         inner.flooded_until.take_if(|until| *until <= Instant::now());
         inner.flooded_until.is_some()
+    }
+}
+
+/// Holds its [`Memory`] locked.
+pub struct Recall<'a> {
+    inner: MutexGuard<'a, Inner>,
+    sample: bool,
+}
+
+impl Recall<'_> {
+    /// Fills in `query` from the worker's cache.
+    pub fn look_up(&mut self, query: &mut Query, value: &[u8]) {
+        let Inner { recent, tutor, counters, .. } = &mut *self.inner;
+        counters.values += 1;
+        if value.len() > LONGEST_CACHED {
+            return;
+        }
+        if let Some(found) = recent.as_ref().and_then(|recent| recent.find(query.bank, value)) {
+            query.found = found;
+            counters.worker_cache_hits += u64::from(query.missing().is_empty());
+        }
+        if let Some(tutor) = tutor.as_mut().filter(|_| self.sample) {
+            tutor.value(query.bank, query.wanted, value);
+        }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        SITES.fetch_sub(1, Ordering::Relaxed);
     }
 }

@@ -19,8 +19,7 @@ pub use self::entry::Entry;
 pub(crate) use self::memory::{Memory, Query};
 pub use self::order::Order;
 pub use self::table::{build_table, entry_size};
-use crate::matcher::{Matches, Scan, TestSet};
-use crate::program::Program;
+use crate::matcher::{Matcher, Matches, Scan, TestSet};
 pub use crate::tuned::Study;
 
 /// Longer values are never cached: they seldom repeat.
@@ -97,28 +96,31 @@ pub struct Profile {
 
 /// The part of an engine that learns.
 #[derive(Clone)]
-pub struct Pupil(pub(crate) Arc<Program>);
+pub struct Pupil {
+    pub(crate) matcher: Arc<Matcher>,
+    pub(crate) memory: Arc<Memory>,
+}
 
 impl Pupil {
     /// The matcher's identity.
     pub fn fingerprint(&self) -> Fingerprint {
-        self.0.matcher.fingerprint()
+        self.matcher.fingerprint()
     }
 
     /// Links this process to a learner.
     pub fn set_tutor(&self, tutor: Box<dyn Tutor>) {
-        self.0.memory.set_tutor(tutor);
+        self.memory.set_tutor(tutor);
     }
 
     /// This process's totals.
     pub fn counters(&self) -> Counters {
-        self.0.memory.counters()
+        self.memory.counters()
     }
 
     /// Matches `value` afresh. None if there is no such bank.
     pub fn matches(&self, bank: usize, wanted: TestSet, value: &[u8]) -> Option<Matches> {
         thread_local!(static SCAN: std::cell::RefCell<Scan> = Default::default());
-        let matcher = &self.0.matcher;
+        let matcher = &self.matcher;
         let wanted = wanted & matcher.tests_in(bank)?;
         SCAN.with_borrow_mut(|scan| {
             scan.clear();
@@ -130,6 +132,6 @@ impl Pupil {
 
     /// The number of units of work that an [`Order`] arranges.
     pub fn units(&self) -> usize {
-        self.0.matcher.units().len()
+        self.matcher.units().len()
     }
 }

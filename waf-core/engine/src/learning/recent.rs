@@ -2,67 +2,105 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use memmap2::{Advice, MmapMut};
+
 use super::entry::{self, Entry};
 use crate::matcher::Matches;
 
-const BYTES: usize = 512 << 10;
-const BUCKETS: usize = 4096;
+/// What the caches of one process take together, and the bounds for each.
+const BUDGET: usize = 16 << 20;
+const FEWEST_BYTES: usize = 8 << 10;
+const MOST_BYTES: usize = 8 << 20;
+/// The buckets take one part in so many.
+const BUCKET_SHARE: usize = 16;
 const POSITION_BITS: u32 = 48;
 const POSITION: u64 = (1 << POSITION_BITS) - 1;
 
+/// Two slots, the newer first. A slot is the top of a hash and a position, or zero.
+type Bucket = [u8; 16];
+
 /// The newest results, written round and round one buffer so that the oldest give way.
 pub struct Recent {
-    bytes: Vec<u8>,
+    /// That buffer, and then the buckets, whose number is a power of two.
+    memory: MmapMut,
+    /// The length of the buffer.
+    lap: usize,
     /// How many bytes have been written or stepped over, plus one lap so that no position is zero.
     end: u64,
-    /// The top of a hash and the position of an entry, the newer first.
-    buckets: Vec<[u64; 2]>,
+    /// Where `end` is in the buffer.
+    offset: usize,
     seed: u64,
 }
 
 impl Recent {
-    pub fn new() -> Self {
-        let seed = RandomState::new().hash_one(0);
-        Self { bytes: vec![0; BYTES], end: BYTES as u64, buckets: vec![[0; 2]; BUCKETS], seed }
+    /// A cache with its share of the budget, where there are so many `sites`. None without memory.
+    pub fn one_of(sites: usize) -> Option<Self> {
+        Self::new((BUDGET / sites.next_power_of_two()).clamp(FEWEST_BYTES, MOST_BYTES))
+    }
+
+    fn new(size: usize) -> Option<Self> {
+        let memory = MmapMut::map_anon(size).ok()?;
+        // Look-ups land anywhere in it, and it holds session cookies. It works without either.
+        let _ = [Advice::HugePage, Advice::DontDump].map(|advice| memory.advise(advice));
+        let (lap, seed) = (size - size / BUCKET_SHARE, RandomState::new().hash_one(0));
+        Some(Self { memory, lap, end: lap as u64, offset: 0, seed })
     }
 
     pub fn find(&self, bank: usize, value: &[u8]) -> Option<Matches> {
-        let hash = entry::hash(self.seed, bank, value);
-        self.buckets[hash as usize % BUCKETS].iter().find_map(|&slot| {
+        let (entries, buckets) = self.memory.split_at(self.lap);
+        let (buckets, hash): (&[Bucket], _) =
+            (buckets.as_chunks().0, entry::hash(self.seed, bank, value));
+        let slots = u128::from_le_bytes(buckets[hash as usize & (buckets.len() - 1)]);
+        [slots as u64, (slots >> 64) as u64].into_iter().find_map(|slot| {
             // An entry that has been lapped must not be read: a client's bytes lie there now.
-            let position = slot & POSITION;
-            let is_whole = position != 0 && self.end - position <= BYTES as u64;
-            (is_whole && (slot ^ hash) & !POSITION == 0)
-                .then(|| entry::read(&self.bytes[position as usize % BYTES..], bank, value))?
+            let age = (self.end - (slot & POSITION)) as usize;
+            if slot == 0 || (slot ^ hash) & !POSITION != 0 || age > self.lap {
+                return None;
+            }
+            let start = self.offset.checked_sub(age).unwrap_or(self.offset + self.lap - age);
+            entry::read(&entries[start..], bank, value)
         })
     }
 
     pub fn insert(&mut self, entry: Entry<'_>) {
-        if self.end > POSITION - 2 * BYTES as u64 {
-            *self = Self::new();
+        if self.end > POSITION - 2 * self.lap as u64 {
+            self.memory[self.lap..].fill(0);
+            (self.end, self.offset) = (self.lap as u64, 0);
         }
         let size = entry::size(entry.value.len());
-        if self.end as usize % BYTES + size > BYTES {
-            self.end = self.end.next_multiple_of(BYTES as u64);
+        if self.offset + size > self.lap {
+            (self.end, self.offset) = (self.end + (self.lap - self.offset) as u64, 0);
         }
-        entry.write(&mut self.bytes[self.end as usize % BYTES..][..size]);
+        let (entries, buckets) = self.memory.split_at_mut(self.lap);
+        entry.write(&mut entries[self.offset..][..size]);
+        let buckets: &mut [Bucket] = buckets.as_chunks_mut().0;
         let hash = entry::hash(self.seed, entry.bank, entry.value);
-        let bucket = &mut self.buckets[hash as usize % BUCKETS];
-        *bucket = [hash & !POSITION | self.end, bucket[0]];
-        self.end += size as u64;
+        let bucket = &mut buckets[hash as usize & (buckets.len() - 1)];
+        *bucket = (u128::from_le_bytes(*bucket) << 64 | u128::from(hash & !POSITION | self.end))
+            .to_le_bytes();
+        (self.end, self.offset) = (self.end + size as u64, self.offset + size);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::learning::LONGEST_CACHED;
     use crate::matcher::TestSet;
+
+    #[test]
+    fn many_sites_divide_the_budget() {
+        for sites in [1, 2, 3, 200, 2048] {
+            assert!(sites * Recent::one_of(sites).unwrap().memory.len() <= BUDGET, "{sites}");
+        }
+        assert!(Recent::one_of(usize::MAX / 2).unwrap().lap >= entry::size(LONGEST_CACHED));
+    }
 
     #[test]
     fn keeps_the_newest_and_never_reads_what_was_lapped() {
         let matches = |number| Matches { known: TestSet([number; 4]), hits: TestSet::EMPTY };
         let value = |number: u64| format!("{number:0width$}", width = number as usize % 300);
-        let mut recent = Recent::new();
+        let mut recent = Recent::new(512 << 10).unwrap();
         for number in 0..20_000 {
             recent.insert(Entry {
                 bank: 0,

@@ -5,10 +5,14 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
+
+use super::Matcher;
+use crate::Registry;
+use crate::learning::Fingerprint;
 
 /// Changes whenever a part is built or laid out differently.
 const FORMAT: &str = "weir matcher part 1";
@@ -16,10 +20,14 @@ const EXTENSION: &str = "part";
 /// A part that nothing has loaded for this long is deleted when another is stored.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
+/// The matchers that are in use, each with the folder that has its parts.
+pub type Matchers = Registry<(Fingerprint, Option<PathBuf>), Matcher>;
+
 /// A folder of parts, or none; and a record of how it served.
 #[derive(Default)]
 pub struct Cache<'a> {
     folder: Option<&'a Path>,
+    in_use: Option<&'a Matchers>,
     built: AtomicUsize,
     failure: OnceLock<io::Error>,
 }
@@ -28,6 +36,21 @@ impl<'a> Cache<'a> {
     /// Uses `folder`, which is made when first needed. Without one, every part is built.
     pub fn new(folder: Option<&'a Path>) -> Self {
         Self { folder, ..Self::default() }
+    }
+
+    /// Also takes whole matchers from `in_use`, and lists there those that it builds.
+    pub fn sharing(self, in_use: &'a Matchers) -> Self {
+        Self { in_use: Some(in_use), ..self }
+    }
+
+    pub(super) fn matcher(
+        &self,
+        key: Fingerprint,
+        build: impl FnOnce() -> Matcher,
+    ) -> Arc<Matcher> {
+        let Some(in_use) = self.in_use else { return Arc::new(build()) };
+        let key = (key, self.folder.map(Path::to_owned));
+        in_use.all(&key).pop().unwrap_or_else(|| in_use.add(key, build()))
     }
 
     /// How many parts had to be built.

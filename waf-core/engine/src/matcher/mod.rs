@@ -23,7 +23,7 @@ use std::sync::Arc;
 use weir_seclang::Transformation;
 
 use self::bank::Bank;
-pub use self::cache::Cache;
+pub use self::cache::{Cache, Matchers};
 pub use self::scan::{Matches, Scan};
 pub use self::test_set::TestSet;
 use crate::learning::Fingerprint;
@@ -62,7 +62,18 @@ pub struct Unit {
 }
 
 impl Matcher {
-    pub(crate) fn new(tests: &[Test], transformer: Transformer, cache: &Cache) -> Self {
+    /// The matcher of `tests`: one that is in use already, if `cache` knows of one.
+    pub(crate) fn shared(tests: &[Test], transformer: Transformer, cache: &Cache) -> Arc<Self> {
+        let fingerprint = fingerprint::fingerprint(tests, &transformer);
+        cache.matcher(fingerprint, || Self::new(tests, transformer, fingerprint, cache))
+    }
+
+    fn new(
+        tests: &[Test],
+        transformer: Transformer,
+        fingerprint: Fingerprint,
+        cache: &Cache,
+    ) -> Self {
         let build = || {
             tests.chunks(TestSet::CAPACITY).map(|tests| Bank::new(tests.to_vec(), cache)).collect()
         };
@@ -71,7 +82,6 @@ impl Matcher {
         let banks = pool.build_scoped(|thread| thread.run(), |pool| pool.install(build));
         cache.tidy();
         let banks: Vec<Bank> = banks.unwrap_or_else(|_| build());
-        let fingerprint = fingerprint::fingerprint(tests, &transformer);
         Self { units: units_of(&banks), fingerprint, banks, transformer }
     }
 

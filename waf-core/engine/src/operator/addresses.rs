@@ -26,19 +26,28 @@ impl Addresses {
             None => Some(IpNet::from(address)),
             Some(length) => length.parse().ok().and_then(|bits| IpNet::new(address, bits).ok()),
         };
-        match prefix.ok_or_else(|| format!("`{entry}` has an invalid prefix length"))? {
+        self.add(prefix.ok_or_else(|| format!("`{entry}` has an invalid prefix length"))?);
+        Ok(())
+    }
+
+    /// Adds a prefix.
+    pub fn add(&mut self, prefix: IpNet) {
+        match prefix {
             IpNet::V4(net) => self.v4.insert(net.network().into(), net.broadcast().into()),
             IpNet::V6(net) => self.v6.insert(net.network().into(), net.broadcast().into()),
         }
-        Ok(())
     }
 
     /// Whether `value` is an address, and in the set.
     pub fn contains(&self, value: &[u8]) -> bool {
-        match str::from_utf8(until_nul(value)).map(str::parse) {
-            Ok(Ok(IpAddr::V4(address))) => self.v4.covers(address.into(), address.into()),
-            Ok(Ok(IpAddr::V6(address))) => self.v6.covers(address.into(), address.into()),
-            _ => false,
+        str::from_utf8(until_nul(value)).is_ok_and(|text| text.parse().is_ok_and(|it| self.has(it)))
+    }
+
+    /// Whether `address` is in the set.
+    pub fn has(&self, address: IpAddr) -> bool {
+        match address {
+            IpAddr::V4(address) => self.v4.covers(address.into(), address.into()),
+            IpAddr::V6(address) => self.v6.covers(address.into(), address.into()),
         }
     }
 }

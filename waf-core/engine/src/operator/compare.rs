@@ -66,13 +66,15 @@ impl Comparison {
 }
 
 fn contains(text: &[u8], part: &[u8]) -> bool {
-    match part.first() {
-        // Preparing a searcher costs more than a short text does.
-        Some(&first) if text.len() <= 256 => {
-            memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(part))
-        }
-        _ => memmem::find(text, part).is_some(),
+    // Preparing a searcher costs more than a short text does.
+    if part.is_empty() || text.len() > 256 {
+        return memmem::find(text, part).is_some();
     }
+    // The first byte is often a separator, of which the text has many.
+    let middle = part.len() / 2;
+    let rest = text.get(middle..).unwrap_or_default();
+    memchr::memchr_iter(part[middle], rest)
+        .any(|at| text[at] == part[0] && text[at..].starts_with(part))
 }
 
 /// Only letters join a word to its neighbours.

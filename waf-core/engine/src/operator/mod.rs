@@ -9,6 +9,8 @@ pub mod injection;
 pub mod phrases;
 pub mod rbl;
 
+use std::ops::Range;
+
 use weir_seclang::OperatorKind;
 
 use self::addresses::Addresses;
@@ -104,6 +106,19 @@ impl Operator {
                 Some(regex)
             }
             _ => None,
+        }
+    }
+
+    /// Where in `value` the text lies that [`test`](Self::test) gave as group 0, if that shows
+    /// what matched.
+    pub(crate) fn span_of(&self, text: &[u8], value: &[u8]) -> Option<Range<usize>> {
+        match self {
+            Self::Phrases(phrases) => phrases.span_in(value),
+            _ => {
+                let start =
+                    self.regex().and(text.as_ptr().addr().checked_sub(value.as_ptr().addr()))?;
+                Some(start..start + text.len())
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod library_trie;
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
@@ -43,6 +44,11 @@ impl Phrases {
             return trie.find(value, &self.phrases);
         }
         self.automaton.find(value).map(|found| &*self.phrases[found.pattern()])
+    }
+
+    /// Where that phrase lies.
+    pub(super) fn span_in(&self, value: &[u8]) -> Option<Range<usize>> {
+        self.automaton.find(value).map(|found| found.range())
     }
 }
 

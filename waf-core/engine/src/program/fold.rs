@@ -14,7 +14,7 @@ use weir_seclang::{Assignment, Phase, Variable};
 
 use super::dependency::may_name;
 use crate::Pairs;
-use crate::eval::{Buffers, Evaluator, State, Tx};
+use crate::eval::{Buffers, Evaluator, State, Tx, Writes};
 use crate::input::Inputs;
 use crate::operator::compare::{Comparison, small_number};
 use crate::rules::model::{
@@ -49,8 +49,7 @@ pub enum Fate {
 /// All that one or more folded rules do.
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
-    /// In order. None removes the member.
-    pub writes: Vec<(Slot, Option<Vec<u8>>)>,
+    pub writes: Writes,
     /// Whether a condition fails, which clears `MATCHED_VARS`; and what matches after that.
     pub clears: bool,
     pub matched: Pairs,
@@ -151,9 +150,7 @@ impl Folder<'_> {
             for setvar in &link.setvars {
                 let slot = facts.note(setvar, slots);
                 is_all_known &= slot.is_some();
-                outcome
-                    .writes
-                    .extend(slot.map(|slot| (slot, facts.tx.get(slot).map(<[u8]>::to_vec))));
+                slot.inspect(|&slot| outcome.writes.push(slot, facts.tx.get(slot)));
             }
         }
         outcome.matched = self.state.matched.clone();

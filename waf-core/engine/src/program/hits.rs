@@ -1,15 +1,16 @@
 //! One transaction's values on their way through the caches and the matcher, and the hits that
 //! come out.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use weir_seclang::Phase;
 
 use super::Program;
-use super::source::Origin;
+use super::source::{Origin, Source};
 use crate::input::Inputs;
-use crate::learning::{Entry, Query};
+use crate::learning::{Entry, Memory, Query};
 use crate::matcher::{Matches, Scan, TestSet, Unit};
 use crate::rules::model::{Key, Selection};
 
@@ -18,8 +19,8 @@ const BATCH: usize = 512;
 
 pub struct Hits {
     program: Arc<Program>,
-    /// Whether the caches are used and fed. A measurement does without.
-    uses_memory: bool,
+    /// The site's caches. A measurement does without.
+    memory: Option<Arc<Memory>>,
     /// Once the transaction has had values: whether the learner wants them.
     is_sampled: Option<bool>,
     /// For each source, how many of its values have been taken.
@@ -86,9 +87,9 @@ impl Batch {
 }
 
 impl Hits {
-    pub fn new(program: Arc<Program>) -> Self {
+    pub fn new(program: Arc<Program>, memory: Option<Arc<Memory>>) -> Self {
         Self {
-            uses_memory: true,
+            memory,
             is_sampled: None,
             taken: vec![0; program.sources.len()],
             batch: Batch::default(),
@@ -98,10 +99,6 @@ impl Hits {
             touched: FixedBitSet::with_capacity(program.tests.len()),
             program,
         }
-    }
-
-    pub fn without_memory(self) -> Self {
-        Self { uses_memory: false, ..self }
     }
 
     pub fn reset(&mut self) {
@@ -128,14 +125,9 @@ impl Hits {
     pub fn add_new_values(&mut self, program: &Program, phase: Phase, inputs: &Inputs) {
         for &number in &program.sources_by_phase[phase as usize] {
             let source = &program.sources[number];
-            let (origin, end) = (source.origin, source.origin.len(inputs));
-            for index in std::mem::replace(&mut self.taken[number], end)..end {
-                for (bank, &tests) in source.class(origin.get(inputs, index).0).iter().enumerate() {
-                    if !tests.is_empty() {
-                        self.batch.queries.push(Query::new(bank, tests));
-                        self.batch.places.push(Place { origin, index });
-                    }
-                }
+            let end = source.origin.len(inputs);
+            for start in (std::mem::replace(&mut self.taken[number], end)..end).step_by(BATCH) {
+                self.take(source, start..end.min(start + BATCH), inputs);
                 if self.batch.queries.len() >= BATCH {
                     self.prepare(program, inputs);
                     self.finish(program, inputs);
@@ -145,13 +137,33 @@ impl Hits {
         self.prepare(program, inputs);
     }
 
-    /// Looks up the batch's newest values, and hands the matcher what the caches do not know.
+    /// Adds a source's values to the batch, but for those that the worker's cache knows to be harmless.
+    fn take(&mut self, source: &Source, indices: Range<usize>, inputs: &Inputs) {
+        let mut recall = self
+            .memory
+            .as_ref()
+            .map(|memory| memory.recall(*self.is_sampled.get_or_insert_with(|| memory.begin())));
+        for index in indices {
+            let (key, value) = source.origin.get(inputs, index);
+            for (bank, &wanted) in
+                source.class(key).iter().enumerate().filter(|(_, it)| !it.is_empty())
+            {
+                let mut query = Query { bank, wanted, found: Matches::default() };
+                recall.iter_mut().for_each(|recall| recall.look_up(&mut query, value));
+                if !query.is_harmless() {
+                    self.batch.queries.push(query);
+                    self.batch.places.push(Place { origin: source.origin, index });
+                }
+            }
+        }
+    }
+
+    /// Shows the batch's newest values to the learner's table, and the matcher what that does not know.
     fn prepare(&mut self, program: &Program, inputs: &Inputs) {
         let Batch { queries, places, scanned, scan } = &mut self.batch;
         let (queries, places) = (&mut queries[scanned.len()..], &places[scanned.len()..]);
-        if self.uses_memory && !queries.is_empty() {
-            let is_sampled = *self.is_sampled.get_or_insert_with(|| program.memory.begin());
-            program.memory.recall(queries, |index| places[index].value(inputs), is_sampled);
+        if let Some(memory) = self.memory.as_ref().filter(|_| !queries.is_empty()) {
+            memory.consult(queries, |index| places[index].value(inputs));
         }
         scanned.extend(queries.iter().zip(places).map(|(query, place)| {
             let missing = Some(query.missing()).filter(|missing| !missing.is_empty())?;
@@ -175,17 +187,17 @@ impl Hits {
             self.batch.scan.finish(&program.matcher);
             self.publish(program, |_, possible, _| possible);
             self.finished = self.hits.len();
-            self.remember(program, inputs);
+            self.remember(inputs);
             self.batch.clear();
         }
     }
 
     /// Gives the worker's cache what the matcher has found out, be it only a part.
-    pub fn remember(&self, program: &Program, inputs: &Inputs) {
+    pub fn remember(&self, inputs: &Inputs) {
         let Batch { queries, places, scanned, .. } = &self.batch;
         let computed = (0..scanned.len()).filter(|&index| scanned[index].is_some());
-        if self.uses_memory {
-            program.memory.remember(computed.map(|index| Entry {
+        if let Some(memory) = &self.memory {
+            memory.remember(computed.map(|index| Entry {
                 bank: queries[index].bank,
                 value: places[index].value(inputs),
                 matches: self.batch.matches(index),

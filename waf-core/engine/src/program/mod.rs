@@ -22,7 +22,6 @@ pub use self::hits::Hits;
 use self::source::{Class, Origin, Source};
 pub use self::summary::{EarlyStopping, Summary, Treatment};
 use crate::Tuning;
-use crate::learning::Memory;
 use crate::matcher::{Cache, Matcher, Test};
 use crate::rules::Rules;
 use crate::rules::model::{Check, Condition, Rule};
@@ -31,8 +30,7 @@ use crate::rules::model::{Check, Condition, Rule};
 const MOST_MERGED_WRITES: usize = 256;
 
 pub struct Program {
-    pub matcher: Matcher,
-    pub memory: Memory,
+    pub matcher: Arc<Matcher>,
     /// By rule index: the depth of the link that the matcher tests, and the number of the test.
     tests: Vec<Option<(usize, usize)>>,
     /// By test number: the rules whose heads have it.
@@ -89,9 +87,8 @@ impl Program {
         };
         let watched = rules_where(&|index| matches!(tests[index], Some((0, _))));
         let is_visited = |index| !watched.contains(index) && !rules.removed.contains(index);
-        let matcher = Matcher::new(&distinct, rules.config.transformer.clone(), cache);
+        let matcher = Matcher::shared(&distinct, rules.config.transformer.clone(), cache);
         let mut program = Self {
-            memory: Memory::new(matcher.fingerprint(), tuning.worker_cache),
             matcher,
             tests_by_phase: Vec::new(),
             stops: Vec::new(),
@@ -118,6 +115,11 @@ impl Program {
             program.stops.push(early::prove(&program, rules, phase));
         }
         program
+    }
+
+    /// Whether folding takes for granted that one of `rules` runs.
+    pub fn relies_on(&self, rules: &FixedBitSet) -> bool {
+        !self.folding.assumed.is_disjoint(rules)
     }
 
     /// Whether some request can run the rule.
@@ -177,7 +179,7 @@ fn merge_outcomes(rules: &Rules, fates: &[Fate]) -> Vec<Option<Outcome>> {
         if let Some(Some(then)) = outcomes[..phase.end].get(own.next)
             && then.writes.len() + then.matched.len() < MOST_MERGED_WRITES
         {
-            merged.writes.extend_from_slice(&then.writes);
+            merged.writes.append(&then.writes);
             if then.clears {
                 merged.matched.clear();
             }

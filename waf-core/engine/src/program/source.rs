@@ -30,7 +30,7 @@ impl Origin {
     }
 
     /// The key and the value at `index`.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, inputs: &Inputs, index: usize) -> (&[u8], &[u8]) {
         let (key, value) = match self.xpath {
             Some(xpath) => inputs.xml(xpath).get(index),

@@ -71,8 +71,7 @@ pub fn compile(document: &Document, undone: Deviations) -> Result<Rules, Diagnos
     let mut names = Names::default();
     let mut warnings = document.warnings.clone();
     let config = config::read(document, undone, &mut names.beyond_core)?;
-    let mut chains = gather(document, &mut warnings)?;
-    chains.sort_by_key(|chain| chain.phase);
+    let chains = in_running_order(document, &mut warnings)?;
     let phases = lay_out(document, &chains, &mut names);
 
     let defaults = default_actions(document)?;
@@ -124,7 +123,8 @@ fn phase_in(actions: &Actions) -> Phase {
     named.map_or(Phase::RequestHeaders, |(phase, _)| phase)
 }
 
-fn gather<'a>(
+/// The chains, each at the index that its rule gets.
+pub fn in_running_order<'a>(
     document: &'a Document,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Chain<'a>>, Diagnostic> {
@@ -185,6 +185,7 @@ fn gather<'a>(
     }
     let dangling = "no rule follows this `chain`, so the rule never matches; remove the `chain`";
     warnings.extend(open_chain.map(|at| at.report(dangling)));
+    chains.sort_by_key(|chain| chain.phase);
     Ok(chains)
 }
 

@@ -1,5 +1,6 @@
 //! A rule set, checked and resolved. Both the interpreter and the core run it.
 
+mod catalog;
 mod compile;
 mod config;
 mod exclusion;
@@ -17,6 +18,8 @@ use fixedbitset::FixedBitSet;
 use strum::EnumCount;
 use weir_seclang::{Diagnostic, Document, EngineMode, Phase};
 
+pub use self::catalog::Catalog;
+pub(crate) use self::catalog::Listing;
 use self::model::{Jump, Removal, Rule};
 pub(crate) use self::names::SlotNames;
 pub use self::operator::list_files;

@@ -13,7 +13,7 @@ use self::schedule::Visits;
 pub use self::study::Study;
 use self::trial::Trials;
 use crate::eval::{CoreError, Evaluator, Inspection, Runnable, Schedule};
-use crate::learning::{Blocking, Pupil};
+use crate::learning::{Blocking, Memory, Pupil};
 use crate::matcher::Cache;
 use crate::program::{EarlyStopping, Hits, Program};
 use crate::{Engine, Rules, Summary, Transaction};
@@ -41,6 +41,7 @@ impl Default for Tuning {
 pub struct Core {
     runnable: Arc<Runnable>,
     program: Arc<Program>,
+    memory: Arc<Memory>,
     blocking: Blocking,
 }
 
@@ -64,7 +65,19 @@ impl Core {
     ) -> Result<Self, CoreError> {
         let runnable = Arc::new(Runnable::new(rules, store_file)?);
         let program = Arc::new(Program::tuned(&runnable.rules, cache, tuning));
-        Ok(Self { program, runnable, blocking: tuning.blocking })
+        let memory = Arc::new(Memory::new(program.matcher.fingerprint(), tuning.worker_cache));
+        Ok(Self { program, runnable, memory, blocking: tuning.blocking })
+    }
+
+    /// An engine for another site, which shares all that was compiled, and no cache or counter.
+    /// Of persistent collections, it shares those in a file.
+    pub fn sibling(&self) -> Result<Self, CoreError> {
+        let runnable = match self.runnable.is_anonymous {
+            true => Arc::new(Runnable::new(self.runnable.rules.clone(), None)?),
+            false => self.runnable.clone(),
+        };
+        let (program, memory) = (self.program.clone(), Arc::new(self.memory.sibling()));
+        Ok(Self { runnable, program, memory, blocking: self.blocking })
     }
 
     /// How each rule is run, in running order.
@@ -81,10 +94,11 @@ impl Core {
 impl Engine for Core {
     fn transaction(&self) -> Box<dyn Transaction> {
         let schedule = TouchedRules {
-            hits: Hits::new(self.program.clone()),
+            hits: Hits::new(self.program.clone(), Some(self.memory.clone())),
             visits: Visits::new(self.program.clone()),
             trials: Trials::default(),
             program: self.program.clone(),
+            memory: self.memory.clone(),
             blocking: self.blocking,
             order: Vec::new(),
             hurries: None,
@@ -94,7 +108,7 @@ impl Engine for Core {
     }
 
     fn pupil(&self) -> Option<Pupil> {
-        Some(Pupil(self.program.clone()))
+        Some(Pupil { matcher: self.program.matcher.clone(), memory: self.memory.clone() })
     }
 
     fn study(&self) -> Option<Study> {
@@ -104,6 +118,7 @@ impl Engine for Core {
 
 struct TouchedRules {
     program: Arc<Program>,
+    memory: Arc<Memory>,
     blocking: Blocking,
     hits: Hits,
     visits: Visits,
@@ -121,7 +136,7 @@ impl Schedule for TouchedRules {
             return;
         }
         let hurries = *self.hurries.get_or_insert_with(|| match self.blocking {
-            Blocking::Adaptive => self.program.memory.is_flooded(),
+            Blocking::Adaptive => self.memory.is_flooded(),
             blocking => blocking == Blocking::Early,
         });
         if hurries && (phase != Phase::Logging || self.is_partial) {
@@ -131,7 +146,7 @@ impl Schedule for TouchedRules {
             self.visits.sweep(rules, None, &self.hits, evaluator);
         }
         if evaluator.state.block.is_some() && phase != Phase::Logging {
-            self.program.memory.note_block(self.is_partial);
+            self.memory.note_block(self.is_partial);
         }
     }
 
@@ -155,14 +170,14 @@ impl TouchedRules {
         rules: std::ops::Range<usize>,
         evaluator: &mut Evaluator<'_>,
     ) {
-        let Self { program, hits, visits, trials, order, .. } = self;
+        let Self { program, memory, hits, visits, trials, order, .. } = self;
         let begun = trials.begin(program, phase, rules, hits, visits, evaluator);
         let Some(mut attempt) = begun else { return };
         let Some(stop) = attempt.stop.filter(|_| attempt.has_work()) else {
             return attempt.complete();
         };
         order.clear();
-        program.memory.order(phase, order);
+        memory.order(phase, order);
         let units = program.matcher.units();
         let mut ordered = order.iter().filter_map(|&unit| units.get(unit)).chain(units).peekable();
         self.is_partial = attempt.has_evidence() && attempt.is_denied(&[]);

@@ -27,7 +27,8 @@ impl Visits {
     /// The rules of `phase` that no jump from an earlier phase passes over.
     pub fn enter(&mut self, phase: Phase, evaluator: &mut Evaluator<'_>) -> Range<usize> {
         let range = &evaluator.rules.phases[phase as usize].range;
-        self.is_folded &= evaluator.state.jump == Jump::NONE;
+        self.is_folded &= evaluator.state.jump == Jump::NONE
+            && !evaluator.state.exemptions.removed().any(|rules| self.program.relies_on(rules));
         evaluator.landing(phase, range.start)..range.end
     }
 
@@ -96,12 +97,7 @@ impl Visits {
 }
 
 fn replay(outcome: &Outcome, state: &mut State) {
-    for (slot, value) in &outcome.writes {
-        match value {
-            Some(value) => state.tx.set(*slot, value),
-            None => state.tx.remove(*slot),
-        }
-    }
+    state.tx.apply(&outcome.writes);
     if outcome.clears {
         state.matched.clear();
     }

@@ -23,14 +23,14 @@ pub type Study = Inspection<Measured>;
 impl Study {
     pub(super) fn measuring(rules: Arc<Rules>, program: Arc<Program>) -> Self {
         let schedule = Measured {
-            hits: Hits::new(program.clone()).without_memory(),
+            hits: Hits::new(program.clone(), None),
             visits: Visits::new(program.clone()),
             trials: Trials::default(),
             profiles: Vec::new(),
             program,
             rules: rules.clone(),
         };
-        Inspection::new(Arc::new(Runnable { rules, store: None }), schedule)
+        Inspection::new(Arc::new(Runnable { rules, store: None, is_anonymous: true }), schedule)
     }
 
     /// By the number of each unit, the ids of the rules that it matches for.

@@ -113,7 +113,7 @@ impl Attempt<'_, '_> {
     pub fn abandon(self) {
         std::mem::swap(self.evaluator.state, self.trials.spare.as_mut().expect("a trial has run"));
         self.visits.is_folded = false;
-        self.hits.remember(self.program, self.evaluator.inputs);
+        self.hits.remember(self.evaluator.inputs);
     }
 
     /// Finishes the phase's matching, and runs its rules for good.

@@ -28,9 +28,11 @@ use crate::shim::{self, Exception};
 ///
 /// It gives the stock library's verdicts, within the core's limits on bodies and arguments.
 /// Persistent collections are shared like the core's.
+#[derive(Clone)]
 pub struct Assisted {
     rules: Arc<shim::Rules>,
     sieve: Arc<Sieve>,
+    pupil: Pupil,
     /// Whether the library's XML values depend on more than the body.
     loads_entities: bool,
     unassisted: Option<Diagnostic>,
@@ -73,10 +75,17 @@ impl Assisted {
         let entities = Directive::Setting(Setting::Switch(SwitchSetting::XmlExternalEntity, true));
         Ok(Self {
             rules: Arc::new(rules.assist(collections).map_err(out_of_memory)?),
+            pupil: sieve.new_pupil(),
             sieve: Arc::new(sieve),
             loads_entities: document.directives.iter().any(|it| it.value == entities),
             unassisted,
         })
+    }
+
+    /// An engine for another site, which shares the rules and their persistent collections, and no
+    /// cache or counter.
+    pub fn sibling(&self) -> Self {
+        Self { pupil: self.sieve.new_pupil(), ..self.clone() }
     }
 
     /// Whether the library loads `document`, which has been compiled to `rules`. Unlike
@@ -141,6 +150,6 @@ impl Engine for Assisted {
     }
 
     fn pupil(&self) -> Option<Pupil> {
-        Some(self.sieve.pupil())
+        Some(self.pupil.clone())
     }
 }

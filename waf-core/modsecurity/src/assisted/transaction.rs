@@ -1,9 +1,11 @@
 //! Reads an exchange twice, for the matcher and for the library, and has the library run each
 //! phase once the two readings have been compared.
 
+use std::sync::Arc;
+
 use weir_engine::input::Inputs;
 use weir_engine::sieve::Sifter;
-use weir_engine::{Header, LogEntry, Refusal, Request, Response, Transaction, Verdict};
+use weir_engine::{Header, LogEntry, Overlay, Refusal, Request, Response, Transaction, Verdict};
 use weir_seclang::{BodyProcessor, Phase, Variable};
 
 use super::Assisted;
@@ -46,7 +48,7 @@ impl AssistedTransaction {
             inputs: engine
                 .sieve
                 .inputs(BODY_FLAGS.into_iter().chain(BODY_COLLECTIONS).chain(response)),
-            sifter: Sifter::new(engine.sieve.clone()),
+            sifter: Sifter::new(engine.sieve.clone(), &engine.pupil),
             loads_entities: engine.loads_entities,
             covers_xml: true,
         };
@@ -159,6 +161,10 @@ fn lacking<'a>(mut members: Vec<Header<'a>>, mut others: Vec<Header<'_>>) -> Vec
 }
 
 impl Transaction for AssistedTransaction {
+    fn exclude(&mut self, overlay: &Arc<Overlay>) {
+        self.library.exclude(overlay);
+    }
+
     fn request_headers(&mut self, request: &Request<'_>) -> Verdict {
         self.refusal = self.reading.inputs.request_head(request);
         self.reading.inputs.copy_request_body();

@@ -1,5 +1,5 @@
-// What the assisted engine adds to the library: a gate before each rule, phases that run when
-// they are told to, and a view of the variables.
+// What is added to the library: a gate before each rule and a view of the variables; and for the
+// assisted engine, phases that run when they are told to.
 
 #include "../shim.h"
 
@@ -55,7 +55,8 @@ bool is_removed(msc::RuleWithActions &rule, Exchange &exchange) {
     const auto has_tag = [&](const auto &tag) { return rule.containsTag(tag, &exchange); };
     const auto id = rule.m_ruleId;
     auto &directives = exchange.m_rules->m_exceptions;
-    return directives.contains(id) || any(directives.m_remove_rule_by_tag, has_tag) ||
+    return exchange.is_exempt_from(rule) || directives.contains(id) ||
+           any(directives.m_remove_rule_by_tag, has_tag) ||
            any(directives.m_remove_rule_by_msg,
                [&](const auto &message) { return rule.containsMsg(message, &exchange); }) ||
            any(exchange.m_ruleRemoveByTag, has_tag) ||
@@ -86,6 +87,21 @@ void tell_matches(Exchange &exchange) {
     exchange.untold_matches.clear();
 }
 
+// Applies the site's exclusions to a rule that is about to run, and takes back the last one's.
+void admit(const msc::RuleWithActions &rule, Exchange &exchange) {
+    exchange.forget_matches();
+    if (exchange.exemptions == nullptr) return;
+    for (; exchange.hidden > 0; exchange.hidden--, exchange.decoded_by_id--) {
+        exchange.m_ruleRemoveTargetById.pop_front();
+    }
+    if (exchange.is_exempt_from(rule)) {
+        exchange.m_skip_next = 1;
+    } else {
+        exchange.reached = &rule;
+        exchange.hide_targets(exchange.exemptions, rule.m_ruleId, &exchange);
+    }
+}
+
 // `Rule` takes other arguments in 3.0.9 than in 3.0.14.
 constexpr bool NAMES_FILE_BY_POINTER =
     std::is_constructible_v<msc::RuleMarker, std::string, std::unique_ptr<std::string>, int>;
@@ -104,9 +120,10 @@ template <bool by_pointer = NAMES_FILE_BY_POINTER> auto no_file() {
 // each rule, and would leave MATCHED_VARS as they were.
 class Gate : public msc::RuleMarker {
 public:
-    Gate(msc::RuleWithActions &rule, const Advice &advice)
+    Gate(msc::RuleWithActions &rule, const Advice &advice, bool has_encoded_keys)
         : RuleMarker("", no_file(), 0),
           rule(rule),
+          has_encoded_keys(has_encoded_keys),
           bit(advice.bit),
           member(text(advice.member)),
           full_name("TX:" + member),
@@ -122,8 +139,10 @@ public:
     using RuleMarker::evaluate;
     bool evaluate(Transaction *transaction) override {
         auto &exchange = *static_cast<Exchange *>(transaction);
-        decode_keys(exchange.m_ruleRemoveTargetById, exchange.decoded_by_id);
-        decode_keys(exchange.m_ruleRemoveTargetByTag, exchange.decoded_by_tag);
+        if (has_encoded_keys) {
+            decode_keys(exchange.m_ruleRemoveTargetById, exchange.decoded_by_id);
+            decode_keys(exchange.m_ruleRemoveTargetByTag, exchange.decoded_by_tag);
+        }
 
         const bool is_reached = !exchange.isInsideAMarker() && exchange.m_skip_next <= 0 &&
                                 exchange.m_allowType == ALLOW_NOTHING;
@@ -132,6 +151,7 @@ public:
             miss(exchange);
         } else if (member.empty() || !take_shortcut(exchange)) {
             tell_matches(exchange);
+            admit(rule, exchange);
         }
         return true;
     }
@@ -185,6 +205,7 @@ private:
     }
 
     msc::RuleWithActions &rule;
+    bool has_encoded_keys;
     size_t bit;
     std::string member, full_name;
     uint16_t misses, matches;
@@ -264,7 +285,8 @@ size_t weir_msc_rule_count(Rules *rules) noexcept {
     return count;
 }
 
-bool weir_msc_add_gates(Rules *rules, const Advice *advice, size_t count) noexcept {
+bool weir_msc_add_gates(Rules *rules, const Advice *advice, size_t count,
+                        bool has_encoded_keys) noexcept {
     try {
         std::unordered_map<int64_t, Advice> by_id;
         for (size_t i = 0; i < count; i++) by_id[advice[i].id] = advice[i];
@@ -273,7 +295,8 @@ bool weir_msc_add_gates(Rules *rules, const Advice *advice, size_t count) noexce
             std::vector<std::shared_ptr<msc::Rule>> gated;
             for (const auto &member : list) {
                 if (auto *rule = dynamic_cast<msc::RuleWithActions *>(member.get())) {
-                    gated.push_back(std::make_shared<Gate>(*rule, by_id[rule->m_ruleId]));
+                    const Advice &own = by_id[rule->m_ruleId];
+                    gated.push_back(std::make_shared<Gate>(*rule, own, has_encoded_keys));
                 }
                 gated.push_back(member);
             }

@@ -47,7 +47,12 @@ impl Standing {
 }
 
 unsafe extern "C" {
-    fn weir_msc_add_gates(rules: NonNull<c_void>, all: *const Advice, count: usize) -> bool;
+    fn weir_msc_add_gates(
+        rules: NonNull<c_void>,
+        all: *const Advice,
+        count: usize,
+        has_encoded_keys: bool,
+    ) -> bool;
     fn weir_msc_rule_count(rules: NonNull<c_void>) -> usize;
     fn weir_msc_rule_out(exchange: Lent, words: *const usize, count: usize) -> bool;
     fn weir_msc_run_phase(exchange: Lent, phase: c_int) -> Step;
@@ -67,7 +72,16 @@ impl Rules {
         unsafe { weir_msc_rule_count(self.set) }
     }
 
-    /// Puts a gate before each rule. `candidates` are the bit and the id of each rule
+    /// Puts a gate before each rule of a set that the library has read from the operator's files.
+    /// It does nothing but apply exclusions, and tell one rule's matches from the last one's.
+    pub(crate) fn add_plain_gates(&mut self) -> Result<(), Exception> {
+        // SAFETY: no exchange shares the set, and no advice is read.
+        unsafe { weir_msc_add_gates(self.set, std::ptr::null(), 0, false) }
+            .then_some(())
+            .ok_or(Exception)
+    }
+
+    /// Puts a gate before each rule of a translation. `candidates` are the bit and the id of each rule
     /// that [`Exchange::rule_out`] can name.
     pub(crate) fn add_gates(
         &mut self,
@@ -91,7 +105,7 @@ impl Rules {
         });
         let all: Vec<_> = candidates.iter().map(sieved).chain(cut_short).collect();
         // SAFETY: no exchange shares the set, and each pointer and count are those of a live vector.
-        let is_done = unsafe { weir_msc_add_gates(self.set, all.as_ptr(), all.len()) };
+        let is_done = unsafe { weir_msc_add_gates(self.set, all.as_ptr(), all.len(), true) };
         is_done.then_some(()).ok_or(Exception)
     }
 }
@@ -117,12 +131,7 @@ impl Exchange {
 
     /// The library's keys and values of `variable`, in no order, if the shim can read it.
     pub(crate) fn values(&mut self, variable: Variable) -> Option<Vec<Header<'_>>> {
-        let mut count = 0;
-        let start = weir_msc_values(self.lend(), name(variable), &mut count)?;
-        // SAFETY: the exchange holds so many there, and stays borrowed for as long as they are.
-        let listed = unsafe { std::slice::from_raw_parts(start.as_ptr(), count) };
-        let bytes = |bytes| Bytes::get(bytes).unwrap_or_default();
-        Some(listed.iter().map(|pair| (bytes(pair.name), bytes(pair.value))).collect())
+        values(self.lend(), variable)
     }
 
     /// Sets a single value, or adds a member to a collection.
@@ -134,6 +143,15 @@ impl Exchange {
         let is_set = weir_msc_set(self.lend(), name(variable), Bytes::new(key), Bytes::new(value));
         is_set.then_some(()).ok_or(Exception)
     }
+}
+
+pub(super) fn values(exchange: Lent<'_>, variable: Variable) -> Option<Vec<Header<'_>>> {
+    let mut count = 0;
+    let start = weir_msc_values(exchange, name(variable), &mut count)?;
+    // SAFETY: the exchange holds so many there, and stays borrowed for as long as they are.
+    let listed = unsafe { std::slice::from_raw_parts(start.as_ptr(), count) };
+    let bytes = |bytes| Bytes::get(bytes).unwrap_or_default();
+    Some(listed.iter().map(|pair| (bytes(pair.name), bytes(pair.value))).collect())
 }
 
 fn name(variable: Variable) -> Bytes<'static> {
