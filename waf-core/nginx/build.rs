@@ -6,8 +6,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 8] =
-    ["grpc.c", "http2.c", "linger.c", "module.c", "request.c", "response.c", "spool.c", "timer.c"];
+const SOURCES: [&str; 10] = [
+    "answer.c",
+    "grpc.c",
+    "handover.c",
+    "http2.c",
+    "linger.c",
+    "module.c",
+    "request.c",
+    "response.c",
+    "spool.c",
+    "timer.c",
+];
 const INCLUDES: [&str; 7] =
     ["core", "event", "event/modules", "event/quic", "os/unix", "http", "http/modules"];
 

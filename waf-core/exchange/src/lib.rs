@@ -12,6 +12,7 @@ pub mod report;
 mod ring;
 mod sample;
 mod snapshot;
+mod trail;
 
 pub use archive::{Archive, Archived, Archivist, Contents};
 pub use area::{Area, Folders, Owner};
@@ -20,3 +21,4 @@ pub use recorder::{Recorder, Sampler};
 pub use ring::{Consumer, Producer, Rings};
 pub use sample::{Decision, LARGEST_SAMPLE, Sample};
 pub use snapshot::{Placement, Publisher, Reader};
+pub use trail::Trail;

@@ -1,10 +1,9 @@
 //! Takes samples of what passes through a transaction.
 
-use serde_bytes::Bytes;
-use weir_engine::{Header, Influences, LogEntry, Request, Response, Transaction, Verdict};
+use weir_engine::{Influences, LogEntry, Request, Response, Transaction, Verdict};
 
 use crate::message::append;
-use crate::sample::{Call, Decision, LARGEST_SAMPLE, Sample};
+use crate::sample::{Call, LARGEST_SAMPLE, Sample};
 
 /// Chooses the requests that a [`Recorder`] samples, and receives them.
 pub trait Sampler {
@@ -55,22 +54,11 @@ impl<S> Recorder<S> {
     }
 }
 
-fn encodable<'a>(headers: &[Header<'a>]) -> Vec<(&'a Bytes, &'a Bytes)> {
-    headers.iter().map(|&(name, value)| (name.into(), value.into())).collect()
-}
-
 impl<S: Sampler> Transaction for Recorder<S> {
     fn request_headers(&mut self, request: &Request<'_>) -> Verdict {
         self.tape = self.sampler.wants_request().then(Tape::default);
         let verdict = self.inner.request_headers(request);
-        self.record(verdict, || Call::RequestHeaders {
-            client: request.client,
-            server: request.server,
-            method: request.method.into(),
-            uri: request.uri.into(),
-            version: request.version.into(),
-            headers: encodable(request.headers),
-        })
+        self.record(verdict, || request.into())
     }
 
     fn wants_request_body(&self) -> bool {
@@ -93,11 +81,7 @@ impl<S: Sampler> Transaction for Recorder<S> {
 
     fn response_headers(&mut self, response: &Response<'_>) -> Verdict {
         let verdict = self.inner.response_headers(response);
-        self.record(verdict, || Call::ResponseHeaders {
-            status: response.status,
-            version: response.version.into(),
-            headers: encodable(response.headers),
-        })
+        self.record(verdict, || response.into())
     }
 
     fn wants_response_body(&self) -> bool {
@@ -117,9 +101,7 @@ impl<S: Sampler> Transaction for Recorder<S> {
     fn finish(&mut self, status: Option<u16>) {
         self.inner.finish(status);
         if let Some(Tape { calls, blocked }) = self.tape.take() {
-            let decision = Decision::of(&*self.inner, blocked);
-            let is_stateless = self.inner.influences().is_some_and(|read| !read.stored_value);
-            self.sampler.request(Sample { calls: &calls, sent: status, is_stateless, decision });
+            self.sampler.request(Sample::of(&calls, &*self.inner, blocked, status));
         }
     }
 

@@ -75,6 +75,29 @@ impl Call<'_> {
     }
 }
 
+impl<'a> From<&Request<'a>> for Call<'a> {
+    fn from(request: &Request<'a>) -> Self {
+        Self::RequestHeaders {
+            client: request.client,
+            server: request.server,
+            method: request.method.into(),
+            uri: request.uri.into(),
+            version: request.version.into(),
+            headers: encodable(request.headers),
+        }
+    }
+}
+
+impl<'a> From<&Response<'a>> for Call<'a> {
+    fn from(&Response { status, version, headers }: &Response<'a>) -> Self {
+        Self::ResponseHeaders { status, version: version.into(), headers: encodable(headers) }
+    }
+}
+
+fn encodable<'a>(headers: &[Header<'a>]) -> Vec<(&'a Bytes, &'a Bytes)> {
+    headers.iter().map(|&(name, value)| (name.into(), value.into())).collect()
+}
+
 fn plain<'a>(headers: &[(&'a Bytes, &'a Bytes)]) -> Vec<Header<'a>> {
     headers.iter().map(|&(name, value)| (&**name, &**value)).collect()
 }
@@ -123,7 +146,18 @@ pub struct Sample<'a> {
     pub decision: Decision,
 }
 
-impl Sample<'_> {
+impl<'a> Sample<'a> {
+    /// For a finished `transaction` that was given `calls`.
+    pub(crate) fn of(
+        calls: &'a [u8],
+        transaction: &dyn Transaction,
+        blocked: Option<u16>,
+        sent: Option<u16>,
+    ) -> Self {
+        let is_stateless = transaction.influences().is_some_and(|read| !read.stored_value);
+        Self { calls, sent, is_stateless, decision: Decision::of(transaction, blocked) }
+    }
+
     /// Makes the worker's calls to a new or reset `transaction`, until it blocks, and finishes it.
     /// Where the worker blocked, the sample ends. Returns none, having made no call, if the
     /// sample is malformed.

@@ -85,6 +85,12 @@ impl Countries {
         Ok(Self(database))
     }
 
+    /// What its makers call it, and when they built it, in seconds since 1970.
+    pub fn edition(&self) -> (&str, u64) {
+        let metadata = &self.0.reader.metadata;
+        (&metadata.database_type, metadata.build_epoch)
+    }
+
     /// None for an address that the database does not place, such as a private one.
     pub fn lookup(&self, address: IpAddr) -> Option<Country> {
         let (reader, address) = (&self.0.reader, address.to_canonical());

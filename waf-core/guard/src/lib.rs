@@ -3,12 +3,17 @@
 //! This crate must not know nginx, or how policies are stored.
 
 mod countries;
+mod guard;
+mod limits;
+mod lists;
 mod plan;
+mod table;
 
 use std::io;
 use std::path::PathBuf;
 
 pub use countries::{Countries, Country};
+pub use guard::{Guard, Refusal, Visit};
 pub use plan::{Plan, RateLimit, RateScope};
 
 /// Why a plan cannot be enforced.

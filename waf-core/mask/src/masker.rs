@@ -77,7 +77,9 @@ mod tests {
     /// In `marked`, what stands between `«` and `»` is to be masked, and nothing else.
     fn check(marked: &str, find: impl Fn(&Masker, &[u8]) -> Vec<Range<usize>>) {
         let pieces = || marked.split(['«', '»']);
-        let hide = |(index, piece)| if index % 2 == 0 { piece } else { MASK };
+        let hide = |(index, piece)| {
+            crate::visible(str::as_bytes(if index % 2 == 0 { piece } else { MASK }))
+        };
         let mask = |text: &[u8]| Shown::new(text, &find(&Masker::default(), text), None).text;
         let plain = pieces().collect::<String>().into_bytes();
         assert_eq!(mask(&plain), pieces().enumerate().map(hide).collect::<String>());

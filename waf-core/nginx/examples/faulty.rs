@@ -4,6 +4,10 @@
 //! A request for `/panic/STEP` panics in the transaction's method `STEP`. A transaction that has
 //! panicked blocks every later request with 418, which shows if one is ever used again.
 
+#[path = "../src/allowance.rs"]
+mod allowance;
+#[path = "../src/answer.rs"]
+mod answer;
 #[path = "../src/coding.rs"]
 mod coding;
 #[cfg(not(test))]
@@ -11,20 +15,32 @@ mod coding;
 mod exports;
 #[path = "../src/ffi.rs"]
 mod ffi;
+#[path = "../src/finding.rs"]
+mod finding;
 #[path = "../src/grpc.rs"]
 mod grpc;
 #[path = "../src/inspection.rs"]
 mod inspection;
 #[path = "../src/learning.rs"]
 mod learning;
+#[path = "../src/ledger.rs"]
+mod ledger;
 #[path = "../src/log_line.rs"]
 mod log_line;
+#[path = "../src/objection.rs"]
+mod objection;
 #[path = "../src/outbox.rs"]
 mod outbox;
 #[path = "../src/parameters.rs"]
 mod parameters;
+#[path = "../src/reports.rs"]
+mod reports;
+#[path = "../src/rings.rs"]
+mod rings;
 #[path = "../src/site.rs"]
 mod site;
+#[path = "../src/worker.rs"]
+mod worker;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -17,7 +17,8 @@ static char *rules_directive(ngx_conf_t *cf, ngx_command_t *cmd, void *data) {
         return "is duplicate";
     }
     ngx_pool_cleanup_t *cleanup = ngx_pool_cleanup_add(cf->pool, 0);
-    if (cleanup == NULL || ngx_conf_full_name(cf->cycle, &args[1], 1) != NGX_OK) {
+    bool off = ngx_strcmp(args[1].data, "off") == 0;
+    if (cleanup == NULL || (!off && ngx_conf_full_name(cf->cycle, &args[1], 1) != NGX_OK)) {
         return NGX_CONF_ERROR;
     }
     weir_strings_t parameters = {cf->args->nelts - 2, args + 2};
@@ -70,13 +71,13 @@ static void release_inspection(void *data) {
     ctx->stage = WEIR_DONE;
 }
 
-weir_ctx_t *weir_ctx_create(ngx_http_request_t *r, weir_site_t *site) {
+weir_ctx_t *weir_ctx_create(ngx_http_request_t *r, weir_site_t *site, weir_request_t request) {
     ngx_pool_cleanup_t *cleanup = ngx_pool_cleanup_add(r->pool, sizeof(weir_ctx_t));
     if (cleanup == NULL) {
         return NULL;
     }
     weir_ctx_t *ctx = cleanup->data;
-    *ctx = (weir_ctx_t){.site = site, .inspection = weir_begin(site), .method = r->method_name};
+    *ctx = (weir_ctx_t){.site = site, .inspection = weir_begin(site), .request = request};
     cleanup->handler = release_inspection;
     ngx_http_set_ctx(r, ctx, ngx_http_weir_module);
     return ctx;
@@ -100,47 +101,28 @@ weir_ctx_t *weir_ctx(ngx_http_request_t *r) {
     return NULL;
 }
 
-/*
- * The code that makes nginx send the answer to a blocked request. To nginx, some statuses mean
- * "done" or "the client is gone" and would send nothing. Those travel as 300, which has an empty
- * page, and the header filter puts them back.
- */
-ngx_int_t weir_block_code(weir_ctx_t *ctx) {
-    bool misread = ctx->status < NGX_HTTP_SPECIAL_RESPONSE ||
-                   ctx->status == NGX_HTTP_REQUEST_TIME_OUT ||
-                   (ctx->status >= NGX_HTTP_NGINX_CODES && ctx->status < 500);
-    return misread ? NGX_HTTP_SPECIAL_RESPONSE : (ngx_int_t)ctx->status;
-}
+static void count(ngx_http_request_t *r, weir_site_t *site, ngx_uint_t status) {
+    weir_count_request(site, status);
 
-/* Heeds a WEIR_BLOCK. Returns the code to finalize the request with. */
-ngx_int_t weir_block(ngx_http_request_t *r, weir_ctx_t *ctx) {
-    weir_answer_t answer = weir_answer(ctx->inspection);
-
-    ctx->stage = WEIR_BLOCKED;
-    ctx->status = answer.status;
-    ngx_http_clean_header(r);
-
-    if (answer.location.len > 0) {
-        u_char *copy = ngx_pstrdup(r->pool, &answer.location);
-        ngx_table_elt_t *header = copy ? ngx_list_push(&r->headers_out.headers) : NULL;
-        if (header == NULL) {
-            return NGX_HTTP_INTERNAL_SERVER_ERROR;
+    for (ngx_uint_t i = 0; r->upstream_states && i < r->upstream_states->nelts; i++) {
+        ngx_http_upstream_state_t *attempt =
+            (ngx_http_upstream_state_t *)r->upstream_states->elts + i;
+        /* An attempt that the client broke off has neither a header nor a status. */
+        bool failed = attempt->header_time == (ngx_msec_t)-1 && attempt->status != 0;
+        if (attempt->peer != NULL) {
+            weir_count_attempt(site, *attempt->peer, failed);
         }
-        *header = (ngx_table_elt_t){
-            .hash = 1, .key = ngx_string("Location"), .value = {answer.location.len, copy}};
     }
-    return weir_block_code(ctx);
 }
 
-/* Ends the inspection: runs phase 5 and writes the request's line, if it has one. */
+/* Ends the inspection: runs phase 5, counts the request, and reports it if there is cause. */
 void weir_log(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_uint_t status) {
-    ngx_connection_t *c = r->connection;
-    ngx_str_t line =
-        weir_finish(ctx->inspection, c->addr_text, ctx->method, r->unparsed_uri, status);
+    ngx_str_t line = weir_finish(ctx->site, ctx->inspection, &ctx->request, status);
 
+    count(r, ctx->site, status);
     if (line.len > 0) {
         /* Without its handler, the log does not append the request line unescaped. */
-        ngx_log_t log = *c->log;
+        ngx_log_t log = *r->connection->log;
         log.handler = NULL;
         ngx_log_error(NGX_LOG_ERR, (&log), 0, "weir: %V", &line);
     }
@@ -148,10 +130,15 @@ void weir_log(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_uint_t status) {
 }
 
 static ngx_int_t log_handler(ngx_http_request_t *r) {
+    weir_conf_t *conf = ngx_http_get_module_srv_conf(r, ngx_http_weir_module);
     weir_ctx_t *ctx = weir_ctx(r);
+    ngx_uint_t status = r->header_sent ? r->headers_out.status : 0;
 
     if (ctx != NULL && ctx->inspection != NULL) {
-        weir_log(r, ctx, r->header_sent ? r->headers_out.status : 0);
+        weir_log(r, ctx, status);
+    } else if (ctx == NULL && r == r->main && conf->site != NULL) {
+        /* nginx has refused it before the rules could see it. */
+        count(r, conf->site, status);
     }
     return NGX_OK;
 }
@@ -215,8 +202,15 @@ static ngx_int_t install_handlers(ngx_conf_t *cf) {
     *inspect = weir_request_handler;
     *log = log_handler;
     weir_request_filter_init();
+    /* The filter that is installed first runs last. */
+    weir_handover_filter_init();
     weir_response_filters_init();
     return NGX_OK;
+}
+
+static ngx_int_t start_worker(ngx_cycle_t *cycle) {
+    weir_handover_watch(cycle);
+    return weir_timer_start(cycle);
 }
 
 #define WEIR_SERVER_CONF (NGX_HTTP_MAIN_CONF | NGX_HTTP_SRV_CONF)
@@ -252,6 +246,6 @@ ngx_module_t ngx_http_weir_module = {
     .commands = directives,
     .type = NGX_HTTP_MODULE,
     .init_module = weir_http2_init,
-    .init_process = weir_timer_start,
+    .init_process = start_worker,
     .exit_process = weir_timer_stop,
 };

@@ -23,6 +23,7 @@ typedef enum {
     WEIR_FORWARDING,   /* Phase 2 has passed, and phase 3 is due. */
     WEIR_HOLDING,      /* The response is kept from the client until phase 4 has passed it. */
     WEIR_BLOCKED,      /* All output is dropped until the header of the answer comes. */
+    WEIR_ANSWERING,    /* The block page takes the place of the body that nginx sends. */
     WEIR_DONE,         /* Output passes untouched. */
 } weir_stage_t;
 
@@ -31,22 +32,22 @@ typedef struct {
     weir_site_t *site;
     weir_inspection_t *inspection; /* NULL once the request is logged. */
     weir_stage_t stage;
-    ngx_str_t method;  /* As sent: an error page turns nginx's own copy into GET. */
-    ngx_uint_t status; /* Of the answer to a blocked request. */
-    bool wants_body;   /* Of the request, as phase 1 left it. */
-    bool grpc;         /* The origin serves this path as gRPC. */
-    bool large_body;   /* Its file is watched by spool.c. */
-    ngx_chain_t *held; /* Copies of the response body so far. */
+    weir_request_t request; /* As sent: nginx changes its own copy. */
+    ngx_uint_t status;      /* Of the answer to a blocked request. */
+    ngx_str_t page;         /* Its body. */
+    ngx_uint_t uri_changes; /* As at the block: an error_page uses one up. */
+    bool wants_body;        /* Of the request, as phase 1 left it. */
+    bool grpc;              /* The origin serves this path as gRPC. */
+    bool large_body;        /* Its file is watched by spool.c. */
+    ngx_chain_t *held;      /* Copies of the response body so far. */
     ngx_chain_t *held_last;
 } weir_ctx_t;
 
 extern ngx_module_t ngx_http_weir_module;
 
 /* module.c */
-weir_ctx_t *weir_ctx_create(ngx_http_request_t *r, weir_site_t *site);
+weir_ctx_t *weir_ctx_create(ngx_http_request_t *r, weir_site_t *site, weir_request_t request);
 weir_ctx_t *weir_ctx(ngx_http_request_t *r);
-ngx_int_t weir_block(ngx_http_request_t *r, weir_ctx_t *ctx);
-ngx_int_t weir_block_code(weir_ctx_t *ctx);
 void weir_log(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_uint_t status);
 ngx_int_t weir_list_headers(ngx_http_request_t *r, ngx_list_t *list, size_t spare,
                             weir_headers_t *headers);
@@ -56,6 +57,17 @@ bool weir_is_media_type(ngx_str_t value, const char *type);
 /* request.c */
 void weir_request_filter_init(void);
 ngx_int_t weir_request_handler(ngx_http_request_t *r);
+
+/* answer.c */
+ngx_int_t weir_block(ngx_http_request_t *r, weir_ctx_t *ctx);
+ngx_int_t weir_block_code(weir_ctx_t *ctx);
+void weir_answer_header(ngx_http_request_t *r, weir_ctx_t *ctx);
+ngx_int_t weir_answer_body(ngx_http_request_t *r, weir_ctx_t *ctx, ngx_chain_t **in);
+
+/* handover.c */
+void weir_handover_filter_init(void);
+void weir_handover_watch(ngx_cycle_t *cycle);
+bool weir_is_replaced(void);
 
 /* linger.c */
 bool weir_should_drain(ngx_http_request_t *r);

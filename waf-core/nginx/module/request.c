@@ -109,6 +109,7 @@ static ngx_int_t begin_request(ngx_http_request_t *r, weir_conf_t *conf) {
         .client = r->connection->sockaddr,
         .method = r->method_name,
         .uri = r->unparsed_uri,
+        .path = r->uri,
         .version = weir_version(r),
     };
     if (ngx_connection_local_sockaddr(c, NULL, 0) != NGX_OK ||
@@ -117,11 +118,11 @@ static ngx_int_t begin_request(ngx_http_request_t *r, weir_conf_t *conf) {
     }
     request.server = c->local_sockaddr;
 
-    weir_ctx_t *ctx = weir_ctx_create(r, conf->site);
+    weir_ctx_t *ctx = weir_ctx_create(r, conf->site, request);
     if (ctx == NULL) {
         return NGX_ERROR;
     }
-    weir_step_t step = weir_request_headers(ctx->inspection, &request);
+    weir_step_t step = weir_request_headers(ctx->site, ctx->inspection, &ctx->request);
     if (step == WEIR_BLOCK) {
         return block_request(r, ctx);
     }

@@ -96,10 +96,11 @@ static ngx_int_t header_filter(ngx_http_request_t *r) {
         return inspect_response(r, ctx);
     }
     /* Any other response is the answer to a blocked request, or to one that broke off. */
-    if (ctx->stage == WEIR_BLOCKED && r->headers_out.status == NGX_HTTP_SPECIAL_RESPONSE) {
-        r->headers_out.status = r->err_status = ctx->status;
+    if (ctx->stage == WEIR_BLOCKED) {
+        weir_answer_header(r, ctx);
+    } else {
+        ctx->stage = WEIR_DONE;
     }
-    ctx->stage = WEIR_DONE;
     return next_header_filter(r);
 }
 
@@ -198,6 +199,9 @@ static ngx_int_t body_filter(ngx_http_request_t *r, ngx_chain_t *in) {
     }
     if (ctx != NULL && ctx->stage == WEIR_BLOCKED) {
         return discard(r, ctx, in);
+    }
+    if (ctx != NULL && ctx->stage == WEIR_ANSWERING && weir_answer_body(r, ctx, &in) != NGX_OK) {
+        return NGX_ERROR;
     }
     return next_body_filter(r, in);
 }

@@ -1,4 +1,4 @@
-/* Keeps a worker's dealings with the learner off the path of its requests. */
+/* Keeps a worker's dealings with the learner and the API off the path of its requests. */
 
 #include "module.h"
 
@@ -12,14 +12,14 @@ static weir_sites_t sites_of(volatile ngx_cycle_t *cycle) {
 }
 
 static void tick(ngx_event_t *event) {
-    /* A worker that a reload has replaced can last for hours, and its successor needs a ring. */
-    if (ngx_exiting) {
-        weir_retire(sites_of(ngx_cycle));
-        return;
+    weir_sites_t sites = sites_of(ngx_cycle);
+
+    /* A worker that a reload has replaced can last for hours, and its successor needs the rings. */
+    if (weir_is_replaced()) {
+        weir_retire(sites);
     }
-    ngx_msec_t delay = weir_tick(sites_of(ngx_cycle));
-    if (delay > 0) {
-        ngx_add_timer(event, delay);
+    if (sites.len > 0) {
+        ngx_add_timer(event, weir_tick(sites));
     }
 }
 

@@ -14,9 +14,9 @@ use smallvec::SmallVec;
 use weir_engine::{Header, Request, Response};
 
 use crate::inspection::{Inspection, Step, shield};
-use crate::learning::{self, Link};
-use crate::log_line::Summary;
+use crate::outbox::TICK;
 use crate::site::Site;
+use crate::worker;
 
 /// A length and a pointer, as in `ngx_str_t`. Only C makes one that Rust reads.
 #[repr(C)]
@@ -55,9 +55,9 @@ impl Span<Pair> {
 }
 
 impl Span<*mut Site> {
-    fn links(&mut self) -> Vec<&mut Link> {
+    fn sites(&mut self) -> Vec<&mut Site> {
         // SAFETY: the sites are distinct and open, and no other call is using one.
-        self.get().iter().filter_map(|&site| unsafe { &mut *site }.link.as_mut()).collect()
+        self.get().iter().map(|&site| unsafe { &mut *site }).collect()
     }
 }
 
@@ -91,14 +91,31 @@ struct RawRequest {
     server: Address,
     method: Text,
     uri: Text,
+    path: Text,
     version: Text,
     headers: Span<Pair>,
+}
+
+impl RawRequest {
+    fn with<T>(&self, work: impl FnOnce(&Request<'_>) -> T) -> T {
+        work(&Request {
+            client: self.client.get(),
+            server: self.server.get(),
+            method: self.method.get(),
+            uri: self.uri.get(),
+            version: self.version.get(),
+            headers: &self.headers.headers(),
+        })
+    }
 }
 
 #[repr(C)]
 struct RawAnswer {
     status: u16,
     location: Text,
+    retry_after: Text,
+    event: Text,
+    page: Text,
 }
 
 #[unsafe(no_mangle)]
@@ -109,7 +126,7 @@ extern "C" fn weir_site_open(
     context: *mut c_void,
 ) -> Option<Box<Site>> {
     let parameters: Vec<_> = parameters.get().iter().map(Text::get).collect();
-    shield(|| Site::open(file.get(), &parameters))
+    shield(|| Site::open(file.get(), &parameters).map_err(|error| error.to_string()))
         .unwrap_or_else(|| Err("loading the rules panicked".to_owned()))
         .inspect_err(|error| report(context, Text::of(error.as_bytes())))
         .ok()
@@ -123,13 +140,13 @@ extern "C" fn weir_site_close(site: Box<Site>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn weir_tick(mut sites: Span<*mut Site>) -> u32 {
-    let delay = shield(|| learning::tick(sites.links())).flatten();
-    delay.map_or(0, |delay| delay.as_millis() as u32)
+    shield(|| worker::tick(sites.sites()));
+    TICK.as_millis() as u32
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn weir_retire(mut sites: Span<*mut Site>) {
-    shield(|| learning::retire(sites.links()));
+    shield(|| worker::retire(sites.sites()));
 }
 
 #[unsafe(no_mangle)]
@@ -153,15 +170,12 @@ extern "C" fn weir_release(site: &mut Site, inspection: Box<Inspection>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn weir_request_headers(inspection: &mut Inspection, request: &RawRequest) -> Step {
-    inspection.request_headers(&Request {
-        client: request.client.get(),
-        server: request.server.get(),
-        method: request.method.get(),
-        uri: request.uri.get(),
-        version: request.version.get(),
-        headers: &request.headers.headers(),
-    })
+extern "C" fn weir_request_headers(
+    site: &Site,
+    inspection: &mut Inspection,
+    raw: &RawRequest,
+) -> Step {
+    raw.with(|request| site.admit(inspection, request, raw.path.get()))
 }
 
 #[unsafe(no_mangle)]
@@ -196,22 +210,42 @@ extern "C" fn weir_response_end(inspection: &mut Inspection) -> Step {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn weir_answer(inspection: &Inspection) -> RawAnswer {
-    match inspection.answer() {
-        Some(answer) => RawAnswer { status: answer.status, location: Text::of(&answer.location) },
-        None => RawAnswer { status: 500, location: Text::of(&[]) },
+extern "C" fn weir_answer(site: &mut Site, inspection: &Inspection) -> RawAnswer {
+    let answer = site.answer(inspection);
+    RawAnswer {
+        status: answer.status,
+        location: Text::of(answer.location.as_bytes()),
+        retry_after: Text::of(answer.retry_after.as_bytes()),
+        event: Text::of(answer.event.as_bytes()),
+        page: Text::of(answer.page.as_bytes()),
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn weir_finish(
+    site: &mut Site,
     inspection: &mut Inspection,
-    client: Text,
-    method: Text,
-    uri: Text,
+    raw: &RawRequest,
     status: u16,
 ) -> Text {
     let status = (status != 0).then_some(status);
-    let summary = Summary { client: client.get(), method: method.get(), uri: uri.get(), status };
-    Text::of(inspection.finish(&summary).as_bytes())
+    if !site.finish(inspection, status) {
+        return Text::of(&[]);
+    }
+    let line = || raw.with(|request| Text::of(site.report(inspection, request, status).as_bytes()));
+    shield(line).unwrap_or(Text::of(&[]))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_count_request(site: &mut Site, status: u16) {
+    if let Some(ledger) = &mut site.ledger {
+        ledger.request(status);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_count_attempt(site: &mut Site, origin: Text, failed: bool) {
+    if let Some(ledger) = &mut site.ledger {
+        ledger.attempt(origin.get(), failed);
+    }
 }

@@ -2,16 +2,17 @@
 
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
-use weir_engine::{Block, Request, Response, Transaction, Verdict};
+use weir_engine::{Request, Response, Transaction, Verdict};
+use weir_exchange::report::Action;
+use weir_exchange::{Sample, Trail};
 
 use crate::coding::{Coding, Decoder};
-use crate::log_line::{self, Summary};
+use crate::objection::Objection;
 
 /// A transaction keeps its buffers, so one that has read more bytes of body is not used again.
 const MAX_RECYCLED_BODY: usize = 256 << 10;
-/// Clients and proxies refuse header lines much longer than this.
-const MAX_LOCATION: usize = 4000;
 
 /// What nginx is to do next.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -21,45 +22,17 @@ pub enum Step {
     Pass,
     /// Go on, and show the next body or more of it.
     Read,
-    /// Send the [`Answer`].
+    /// Send the answer to the [`Objection`].
     Block,
 }
 
-/// A [`Block`] in a form that is safe to send.
-#[derive(Debug, Default, Eq, PartialEq)]
-pub struct Answer {
-    /// The status of a final response.
-    pub status: u16,
-    /// Visible ASCII. Empty when there is none.
-    pub location: Vec<u8>,
-}
+type Outcome<T> = Result<T, Box<Objection>>;
 
-impl From<Block> for Answer {
-    fn from(block: Block) -> Self {
-        let mut location = Vec::new();
-        for byte in block.location.unwrap_or_default() {
-            match byte {
-                _ if location.len() >= MAX_LOCATION => break,
-                b'!'..=b'~' => location.push(byte),
-                _ => location.extend(format!("%{byte:02X}").bytes()),
-            }
-        }
-        let status = if (200..600).contains(&block.status) { block.status } else { 403 };
-        Self { status, location }
-    }
-}
-
-/// Why a request goes no further.
-enum Stop {
-    Blocked(Block),
-    Unreadable(String),
-}
-
-fn heed(verdict: Verdict) -> Result<(), Stop> {
-    match verdict {
-        Verdict::Pass => Ok(()),
-        Verdict::Block(block) => Err(Stop::Blocked(block)),
-    }
+pub enum Rules {
+    Off,
+    On(Box<dyn Transaction>),
+    /// After a panic, which may have left the transaction in any state.
+    Broken,
 }
 
 /// All but the transaction of what an inspection knows about its request.
@@ -68,26 +41,41 @@ struct Progress {
     body_bytes: usize,
     coding: Coding,
     decoder: Option<Box<Decoder>>,
-    answer: Option<Answer>,
-    /// A reason to stop that the transaction's log does not hold.
-    failure: Option<String>,
-    line: String,
+    trail: Trail,
+    /// None until the rules have seen the request.
+    spent: Option<Duration>,
+    /// Whether the rules have stopped, so that only phase 5 is left.
+    has_stopped: bool,
+    /// The first, with what was done about it.
+    objection: Option<(Box<Objection>, Action)>,
 }
 
 pub struct Inspection {
-    /// None after a panic, which may have left it in any state.
-    transaction: Option<Box<dyn Transaction>>,
+    rules: Rules,
+    /// Whether an objection is only noted.
+    detect: bool,
     progress: Progress,
 }
 
 impl Inspection {
-    pub fn new(transaction: impl FnOnce() -> Box<dyn Transaction>) -> Self {
-        Self { transaction: shield(transaction), progress: Progress::default() }
+    pub fn new(rules: Rules, detect: bool) -> Self {
+        Self { rules, detect, progress: Progress::default() }
+    }
+
+    /// Stops the request, unless it is only to be detected.
+    pub fn object(&mut self, objection: Box<Objection>) -> Step {
+        let (action, step) = if self.detect {
+            (Action::Detected, Step::Pass)
+        } else {
+            (Action::Blocked, Step::Block)
+        };
+        self.progress.objection.get_or_insert((objection, action));
+        step
     }
 
     pub fn request_headers(&mut self, request: &Request<'_>) -> Step {
-        self.step(|transaction, _| {
-            heed(transaction.request_headers(request))?;
+        self.step(|transaction, progress| {
+            progress.heed(transaction.request_headers(request))?;
             Ok(transaction.wants_request_body())
         })
     }
@@ -95,14 +83,16 @@ impl Inspection {
     pub fn request_body(&mut self, chunk: &[u8]) -> Step {
         self.step(|transaction, progress| {
             progress.body_bytes += chunk.len();
-            heed(transaction.request_body(chunk))?;
+            progress.trail.request_body(chunk);
+            progress.heed(transaction.request_body(chunk))?;
             Ok(transaction.wants_request_body())
         })
     }
 
     pub fn request_end(&mut self) -> Step {
-        self.step(|transaction, _| {
-            heed(transaction.request_end())?;
+        self.step(|transaction, progress| {
+            progress.trail.request_end();
+            progress.heed(transaction.request_end())?;
             Ok(transaction.may_inspect_response_body())
         })
     }
@@ -112,9 +102,14 @@ impl Inspection {
             // nginx takes it for the final response, and would pass the real one on as its body.
             if matches!(response.status, 100 | 102..200) {
                 let cause = format!("the origin sent the interim status {}", response.status);
-                return Err(Stop::Unreadable(cause));
+                return Err(Objection::unreadable(cause));
             }
-            heed(transaction.response_headers(response))?;
+            let may_go_on = transaction.may_inspect_response_body();
+            let verdict = transaction.response_headers(response);
+            if may_go_on || verdict != Verdict::Pass {
+                progress.trail.response_headers(response);
+            }
+            progress.heed(verdict)?;
             let wanted = transaction.wants_response_body();
             if wanted {
                 progress.coding = Coding::of(response.headers);
@@ -127,111 +122,137 @@ impl Inspection {
     pub fn response_body(&mut self, mut chunk: &[u8]) -> Step {
         self.step(|transaction, progress| {
             while !chunk.is_empty() && transaction.wants_response_body() {
-                let plain = progress.decode(&mut chunk)?;
-                let length = plain.len();
-                heed(transaction.response_body(plain))?;
-                progress.body_bytes += length;
+                let plain = decode(progress.coding, &mut progress.decoder, &mut chunk)?;
+                progress.body_bytes += plain.len();
+                progress.trail.response_body(plain);
+                let verdict = transaction.response_body(plain);
+                progress.heed(verdict)?;
             }
             Ok(transaction.wants_response_body())
         })
     }
 
     pub fn response_end(&mut self) -> Step {
-        self.step(|transaction, _| heed(transaction.response_end()).map(|()| false))
+        self.step(|transaction, progress| {
+            progress.trail.response_end();
+            progress.heed(transaction.response_end()).map(|()| false)
+        })
     }
 
-    /// What to send after a [`Step::Block`].
-    pub fn answer(&self) -> Option<&Answer> {
-        self.progress.answer.as_ref()
-    }
-
-    /// Runs phase 5. Returns the line for the error log, empty if there is nothing to say.
-    pub fn finish(&mut self, summary: &Summary<'_>) -> &str {
-        let blocked = self.progress.answer.is_some();
-        self.step(|transaction, _| {
-            transaction.finish(summary.status);
-            Ok(false)
+    /// Runs phase 5. Returns whether the request makes an event.
+    pub fn finish(&mut self, status: Option<u16>) -> bool {
+        let has_logged = self.progress.spent.is_some().then(|| {
+            self.run(|transaction, _| {
+                transaction.finish(status);
+                Ok(!transaction.log().is_empty())
+            })
         });
-        let log = shield(|| self.transaction.as_ref().map(|it| (it.log(), it.is_partial())));
-        let (log, partial) = log.flatten().unwrap_or_default();
-        let failure = self.progress.failure.as_deref();
-        if blocked || failure.is_some() || !log.is_empty() {
-            self.progress.line = log_line::compose(summary, blocked, partial, failure, log);
+        match has_logged {
+            Some(Ok(true)) => return true,
+            Some(Err(fault)) => _ = self.progress.objection.get_or_insert((fault, Action::Logged)),
+            _ => {}
         }
-        &self.progress.line
+        self.progress.objection.is_some()
+    }
+
+    pub fn objection(&self) -> Option<(&Objection, Action)> {
+        self.progress.objection.as_ref().map(|(objection, action)| (&**objection, *action))
+    }
+
+    /// The transaction and the time that it has taken, if it has seen the request and is sound.
+    pub fn transaction(&self) -> Option<(&dyn Transaction, Duration)> {
+        let Rules::On(transaction) = &self.rules else { return None };
+        Some((&**transaction, self.progress.spent?))
+    }
+
+    /// The finished request as the rules saw it, written to `calls`. None if it is too large.
+    pub fn sample<'a>(
+        &self,
+        request: &Request<'_>,
+        sent: Option<u16>,
+        calls: &'a mut Vec<u8>,
+    ) -> Option<Sample<'a>> {
+        let Rules::On(transaction) = &self.rules else { return None };
+        self.progress.trail.sample(request, &**transaction, sent, calls)
     }
 
     /// Forgets the request. Returns whether the inspection is fit to serve another.
     pub fn recycle(&mut self) -> bool {
-        mem::take(&mut self.progress).body_bytes <= MAX_RECYCLED_BODY
-            && self.transaction.as_mut().and_then(|it| shield(|| it.reset())).is_some()
+        let is_small = mem::take(&mut self.progress).body_bytes <= MAX_RECYCLED_BODY;
+        match &mut self.rules {
+            Rules::Off => true,
+            Rules::On(transaction) => is_small && shield(|| transaction.reset()).is_some(),
+            Rules::Broken => false,
+        }
     }
 
     /// Runs `work`, which returns whether the next body is wanted.
     fn step(
         &mut self,
-        work: impl FnOnce(&mut dyn Transaction, &mut Progress) -> Result<bool, Stop>,
+        work: impl FnOnce(&mut dyn Transaction, &mut Progress) -> Outcome<bool>,
     ) -> Step {
-        let progress = &mut self.progress;
-        let outcome = self.transaction.as_mut().and_then(|it| shield(|| work(&mut **it, progress)));
-        let (status, failure) = match outcome {
-            Some(Ok(false)) => return Step::Pass,
-            Some(Ok(true)) => return Step::Read,
-            Some(Err(Stop::Blocked(block))) => {
-                progress.answer = Some(block.into());
-                return Step::Block;
+        if self.detect && self.progress.has_stopped {
+            return Step::Pass;
+        }
+        match self.run(work) {
+            Ok(false) => Step::Pass,
+            Ok(true) => Step::Read,
+            Err(objection) => {
+                self.progress.has_stopped = true;
+                self.object(objection)
             }
-            Some(Err(Stop::Unreadable(cause))) => (502, cause),
-            None => {
-                shield(|| drop(self.transaction.take()));
-                (500, "the rule engine panicked".to_owned())
-            }
+        }
+    }
+
+    fn run(
+        &mut self,
+        work: impl FnOnce(&mut dyn Transaction, &mut Progress) -> Outcome<bool>,
+    ) -> Outcome<bool> {
+        let transaction = match &mut self.rules {
+            Rules::Off => return Ok(false),
+            Rules::On(transaction) => transaction,
+            Rules::Broken => return Err(Objection::panic()),
         };
-        progress.answer = Some(Answer { status, location: Vec::new() });
-        progress.failure = Some(failure);
-        Step::Block
+        let start = Instant::now();
+        let outcome = shield(|| work(&mut **transaction, &mut self.progress));
+        *self.progress.spent.get_or_insert_default() += start.elapsed();
+        outcome.unwrap_or_else(|| {
+            shield(|| drop(mem::replace(&mut self.rules, Rules::Broken)));
+            Err(Objection::panic())
+        })
     }
 }
 
 impl Progress {
-    /// Consumes a start of `chunk`, which must not be empty, and returns it without its coding.
-    fn decode<'a, 'c: 'a>(&'a mut self, chunk: &mut &'c [u8]) -> Result<&'a [u8], Stop> {
-        if self.coding == Coding::Identity {
-            return Ok(mem::take(chunk));
-        }
-        if self.decoder.is_none() {
-            self.decoder = Decoder::new(self.coding, chunk[0]).map(Box::new);
-        }
-        let Some(decoder) = &mut self.decoder else {
-            let cause = "the response has a content coding other than gzip or deflate";
-            return Err(Stop::Unreadable(cause.to_owned()));
-        };
-        decoder
-            .decode(chunk)
-            .map_err(|error| Stop::Unreadable(format!("the response does not decompress: {error}")))
+    fn heed(&mut self, verdict: Verdict) -> Outcome<()> {
+        let Verdict::Block(block) = verdict else { return Ok(()) };
+        self.trail.blocked(block.status);
+        Err(Objection::of_rules(block))
     }
+}
+
+/// Consumes a start of `chunk`, which must not be empty, and returns it without its coding.
+fn decode<'a, 'c: 'a>(
+    coding: Coding,
+    decoder: &'a mut Option<Box<Decoder>>,
+    chunk: &mut &'c [u8],
+) -> Outcome<&'a [u8]> {
+    if coding == Coding::Identity {
+        return Ok(mem::take(chunk));
+    }
+    if decoder.is_none() {
+        *decoder = Decoder::new(coding, chunk[0]).map(Box::new);
+    }
+    let Some(decoder) = decoder else {
+        let cause = "the response has a content coding other than gzip or deflate";
+        return Err(Objection::unreadable(cause.to_owned()));
+    };
+    let fault = |error| Objection::unreadable(format!("the response does not decompress: {error}"));
+    decoder.decode(chunk).map_err(fault)
 }
 
 /// Runs `work`, and returns none if it panics. The panic's message goes to standard error, which
 /// in nginx is the error log. The caller must discard whatever `work` was changing.
 pub fn shield<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_location_cannot_end_its_header() {
-        let location = Some(b"/a b\r\nSet-Cookie: x\0\xff%41".to_vec());
-        let answer = Answer::from(Block { status: 302, location });
-        assert_eq!(answer.location, b"/a%20b%0D%0ASet-Cookie:%20x%00%FF%41");
-    }
-
-    #[test]
-    fn a_status_that_cannot_end_a_request_becomes_403() {
-        let sent = |status| Answer::from(Block { status, location: None }).status;
-        assert_eq!([0, 101, 200, 599, 600].map(sent), [403, 403, 200, 599, 403]);
-    }
 }

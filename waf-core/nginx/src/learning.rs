@@ -3,22 +3,23 @@
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use weir_engine::Transaction;
 use weir_engine::learning::{Counters, Lesson, Pupil, Tutor};
 use weir_engine::matcher::TestSet;
+use weir_exchange::report::EventId;
 use weir_exchange::{
     Content, Generation, Message, Reader, Recorder, Rings, Sample, Sampler, SiteId,
 };
 
-use crate::outbox::{Outbox, TICK};
+use crate::outbox::Outbox;
+use crate::rings;
 
-/// A worker's periodic work for the links of all its sites. Returns when it is due again, if ever.
-pub fn tick(links: Vec<&mut Link>) -> Option<Duration> {
-    Outbox::renew(&links.first()?.rings);
+/// A worker's periodic work for the links of all its sites.
+pub fn tick(links: Vec<&mut Link>) {
+    let Some(first) = links.first() else { return };
+    Outbox::renew(&first.rings);
     links.into_iter().for_each(Link::tick);
-    Some(TICK)
 }
 
 /// Reports the last counters, and lets go of the ring and the snapshots, which others may want.
@@ -51,7 +52,7 @@ impl Link {
         snapshots: &Path,
     ) -> io::Result<Self> {
         Ok(Self {
-            rings: Rings::open(rings)?,
+            rings: rings::open(rings)?,
             pupil,
             sender: Sender { site, generation: Generation::now(), rules },
             reader: Arc::new(Mutex::new(Reader::new(snapshots, site))),
@@ -62,6 +63,15 @@ impl Link {
     /// Has some of the requests that pass through `transaction` sampled.
     pub fn record(&self, transaction: Box<dyn Transaction>) -> Box<dyn Transaction> {
         Box::new(Recorder::new(transaction, self.sender))
+    }
+
+    /// Sends the request of an event, which `sample` gives, if there is room for it.
+    pub fn incident<'a>(&self, event: EventId, sample: impl FnOnce() -> Option<Sample<'a>>) {
+        if Outbox::with(|outbox| outbox.incident_bytes_left > 0)
+            && let Some(sample) = sample()
+        {
+            self.sender.send(Content::Incident(event, sample));
+        }
     }
 
     /// Looks for new snapshot files, and reports the counters.

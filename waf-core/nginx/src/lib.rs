@@ -3,17 +3,25 @@
 //!
 //! This crate must not know about the configuration document or its users.
 
+mod allowance;
+mod answer;
 mod coding;
 #[cfg(not(test))]
 mod exports;
 mod ffi;
+mod finding;
 mod grpc;
 mod inspection;
 mod learning;
+mod ledger;
 mod log_line;
+mod objection;
 mod outbox;
 mod parameters;
+mod reports;
+mod rings;
 mod site;
+mod worker;
 
 // The `faulty` example puts its own in this place.
 use weir_loader::load;

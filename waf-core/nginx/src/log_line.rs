@@ -3,57 +3,54 @@
 use std::fmt::{self, Display, Write};
 
 use weir_engine::LogEntry;
+use weir_exchange::report::Action;
 
-/// nginx cuts a line at 2,048 bytes, its own prefix included.
-const MAX_LINE: usize = 1900;
+use crate::finding::Finding;
+
+/// nginx cuts a line at 2,048 bytes, its own prefix and the event's id included.
+const MAX_LINE: usize = 1860;
 const MAX_URI: usize = 400;
 const MAX_MESSAGE: usize = 160;
 const MAX_NAME: usize = 80;
 
-/// The request as the client sent it, and how it ended.
-pub struct Summary<'a> {
-    pub client: &'a [u8],
-    pub method: &'a [u8],
-    pub uri: &'a [u8],
-    /// What the client got, if anything.
-    pub status: Option<u16>,
-}
-
-/// The line is printable ASCII, whatever bytes go in.
-pub fn compose(
-    summary: &Summary<'_>,
-    blocked: bool,
-    partial: bool,
-    failure: Option<&str>,
-    log: &[LogEntry],
-) -> String {
+/// The line is printable ASCII, whatever bytes go in. It leaves out the query and the path's
+/// parameters, where secrets travel.
+pub fn compose(finding: &Finding<'_>) -> String {
+    let Finding { request, status, .. } = finding;
+    let path = request.uri.split(|byte| b"?#;".contains(byte)).next().unwrap_or_default();
     let mut line = format!(
         "{} client={} method={} uri=\"{}\" status={}",
-        if blocked { "blocked" } else { "detected" },
-        Escaped(summary.client, MAX_NAME),
-        Escaped(summary.method, MAX_NAME),
-        Escaped(summary.uri, MAX_URI),
-        summary.status.as_ref().map_or(&"none" as &dyn Display, |status| status),
+        if finding.action == Action::Blocked { "blocked" } else { "detected" },
+        request.client.ip(),
+        Escaped(request.method, MAX_NAME),
+        Escaped(path, MAX_URI),
+        status.as_ref().map_or(&"none" as &dyn Display, |status| status),
     );
-    if partial {
+    if finding.partial {
         line.push_str(" partial");
     }
-    if let Some(failure) = failure {
-        append(&mut line, format_args!(" [refused \"{failure}\"]"));
+    if let Some(reason) = finding.reason {
+        append(&mut line, format_args!(" [refused \"{reason}\"]"));
     }
+    append_entries(&mut line, finding.log);
+    append(&mut line, format_args!(" event={}", finding.id));
+    line
+}
+
+fn append_entries(line: &mut String, log: &[LogEntry]) {
     // Room is kept for the last entry, since that is usually the rule that blocked.
-    let Some((last, earlier)) = log.split_last() else { return line };
+    let Some((last, earlier)) = log.split_last() else { return };
     let last = Entry(last).to_string();
     for (index, entry) in earlier.iter().enumerate() {
         let before = line.len();
-        append(&mut line, Entry(entry));
+        append(line, Entry(entry));
         if line.len() + last.len() > MAX_LINE {
             line.truncate(before);
-            append(&mut line, format_args!(" [{} more]", earlier.len() - index));
+            append(line, format_args!(" [{} more]", earlier.len() - index));
             break;
         }
     }
-    line + &last
+    line.push_str(&last);
 }
 
 fn append(line: &mut String, text: impl Display) {
@@ -100,6 +97,11 @@ impl Display for Escaped<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use weir_engine::Request;
+    use weir_exchange::report::{Cause, EventId};
+
     use super::*;
 
     fn entry(rule: u32, message: &[u8], target: &[u8]) -> LogEntry {
@@ -107,22 +109,43 @@ mod tests {
         LogEntry { rule: Some(rule), message, target, ..LogEntry::default() }
     }
 
+    fn line(method: &[u8], uri: &[u8], log: &[LogEntry]) -> String {
+        let address = "[::1]:80".parse().unwrap();
+        let (client, server) = (address, address);
+        compose(&Finding {
+            id: EventId::new(1, 2),
+            request: &Request { client, server, method, uri, version: b"1.1", headers: &[] },
+            action: Action::Logged,
+            cause: Cause::Rules,
+            status: None,
+            partial: false,
+            spent: Duration::ZERO,
+            reason: None,
+            log,
+        })
+    }
+
     #[test]
     fn escapes_what_the_client_chose() {
-        let summary = Summary { client: b"::1", method: b"GET", uri: b"/\"\xff", status: None };
         assert_eq!(
-            compose(&summary, false, false, None, &[entry(7, b"a\nb\\", b"ARGS:\x1b")]),
-            r#"detected client=::1 method=GET uri="/\x22\xff" status=none [7 "a\x0ab\x5c" in "ARGS:\x1b"]"#
+            line(b"GET", b"/\"\xff", &[entry(7, b"a\nb\\", b"ARGS:\x1b")]),
+            r#"detected client=::1 method=GET uri="/\x22\xff" status=none [7 "a\x0ab\x5c" in "ARGS:\x1b"] event=000000000001000000000002"#
         );
+    }
+
+    #[test]
+    fn shows_only_the_path() {
+        for uri in ["/a?token=secret", "/a#token=secret", "/a;jsessionid=secret?b"] {
+            assert!(line(b"GET", uri.as_bytes(), &[]).contains(r#" uri="/a" "#), "{uri}");
+        }
     }
 
     #[test]
     fn a_long_line_fits_and_keeps_the_last_rule() {
         let long = [0; 5000];
-        let summary = Summary { client: b"::1", method: &long, uri: &long, status: Some(403) };
         let log: Vec<_> = (1..=100).map(|id| entry(id, &long, &long)).collect();
-        let line = compose(&summary, true, true, None, &log);
-        assert!(line.len() < MAX_LINE + 20, "{line}");
+        let line = line(&long, &long, &log);
+        assert!(line.len() < MAX_LINE + 60, "{line}");
         assert!(line.contains(" [1 \"") && line.contains(" more] [100 \""), "{line}");
     }
 }

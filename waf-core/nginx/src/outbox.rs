@@ -7,6 +7,8 @@ use weir_exchange::{Content, Message, Producer, Rings};
 
 /// How often the quotas are renewed.
 pub const TICK: Duration = Duration::from_millis(250);
+/// The bytes of incidents in a tick. The first to come get them.
+const INCIDENT_BYTES: usize = 64 << 10;
 
 /// The master never touches it, so each worker starts with none.
 static OUTBOX: Mutex<Option<Outbox>> = Mutex::new(None);
@@ -16,6 +18,7 @@ pub struct Outbox {
     record: Vec<u8>,
     pub values: Quota,
     pub requests: Quota,
+    pub incident_bytes_left: usize,
 }
 
 impl Outbox {
@@ -25,6 +28,7 @@ impl Outbox {
             Some(outbox) => {
                 outbox.values.renew();
                 outbox.requests.renew();
+                outbox.incident_bytes_left = INCIDENT_BYTES;
             }
             none => {
                 // Sampling costs by the message and by the byte, and these bound both. A tick's
@@ -34,6 +38,7 @@ impl Outbox {
                     record: Vec::new(),
                     values: Quota::new(100, 192 << 10),
                     requests: Quota::new(25, 128 << 10),
+                    incident_bytes_left: INCIDENT_BYTES,
                 });
             }
         }
@@ -54,7 +59,8 @@ impl Outbox {
         let bytes_left = match message.content {
             Content::Counters { .. } => &mut { usize::MAX },
             Content::Value { .. } => &mut self.values.bytes_left,
-            Content::Request(_) | Content::Incident(..) => &mut self.requests.bytes_left,
+            Content::Request(_) => &mut self.requests.bytes_left,
+            Content::Incident(..) => &mut self.incident_bytes_left,
         };
         if *bytes_left == 0 {
             return false;

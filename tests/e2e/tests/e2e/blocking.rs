@@ -27,8 +27,7 @@ fn a_block_writes_one_escaped_line() {
         client.send(b"DELETE /\"\xff?a%0a%1bb=attack HTTP/1.1\r\nHost: app.test\r\n\r\n");
         assert_eq!(client.message().status(), 403);
         let line = &weir.logged("weir: blocked client=127.")[0];
-        let request =
-            r#" method=DELETE uri="/\x22\xff?a%0a%1bb=attack" status=403 [2 "Attack" in "ARGS:a"#;
+        let request = r#" method=DELETE uri="/\x22\xff" status=403 [2 "Attack" in "ARGS:a"#;
         assert!(line.contains(request), "{line}");
         assert!(line.bytes().all(|byte| matches!(byte, b' '..=b'~')), "{line}");
         assert_eq!(weir.log().lines().count(), 1);

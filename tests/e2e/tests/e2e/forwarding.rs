@@ -7,7 +7,7 @@ use std::{fs, thread};
 use weir_e2e::Protocol::Http1;
 use weir_e2e::{Launch, Origin, PROTOCOLS, free_address};
 
-use crate::once::OwnNginx;
+use crate::own_nginx::OwnNginx;
 use crate::{RULES, launch};
 
 #[test]

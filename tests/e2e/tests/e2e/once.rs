@@ -1,56 +1,12 @@
 //! Each request is inspected once, whatever nginx does with it afterwards. `weir run` sets up no
 //! error pages or subrequests, so these tests load the module into an nginx of their own.
 
-use std::fs::{self, File};
-use std::process::{Child, Command};
+use std::fs;
 
-use rustix::process::{Pid, Signal, kill_process};
-use tempfile::TempDir;
-use weir_e2e::{Connection, ENGINES, Origin, built, free_address, respond, wait_for};
+use weir_e2e::{Connection, ENGINES, Origin, free_address, respond, wait_for};
 
 use crate::RULES;
-
-/// One nginx process with the module loaded. It is stopped when dropped.
-pub struct OwnNginx {
-    dir: TempDir,
-    child: Child,
-}
-
-impl OwnNginx {
-    /// Starts it with `http` as the content of its `http` block.
-    pub fn start(http: &str) -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let spools = ["client_body", "proxy", "fastcgi", "scgi", "uwsgi"];
-        let conf = format!(
-            "load_module {module}; daemon off; master_process off; pid pid; error_log stderr;
-             events {{}} http {{ access_log off; {spools} {http} }}",
-            module = built("libweir_nginx.so").display(),
-            spools = spools.map(|name| format!("{name}_temp_path spool;")).concat(),
-        );
-        fs::write(dir.path().join("nginx.conf"), conf).unwrap();
-        let mut command = Command::new("/usr/sbin/nginx");
-        command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(dir.path());
-        let child = command.stderr(File::create(dir.path().join("log")).unwrap()).spawn().unwrap();
-        let mut nginx = Self { dir, child };
-        wait_for("nginx to listen", || {
-            assert_eq!(nginx.child.try_wait().unwrap(), None, "{}", nginx.log());
-            nginx.dir.path().join("pid").exists().then_some(())
-        });
-        nginx
-    }
-
-    fn log(&self) -> String {
-        fs::read_to_string(self.dir.path().join("log")).unwrap()
-    }
-}
-
-impl Drop for OwnNginx {
-    fn drop(&mut self) {
-        // It fails only if nginx has ended already.
-        let _ = kill_process(Pid::from_child(&self.child), Signal::KILL);
-        self.child.wait().unwrap();
-    }
-}
+use crate::own_nginx::OwnNginx;
 
 #[test]
 fn redirects_error_pages_and_subrequests_are_not_inspected_again() {
@@ -93,7 +49,7 @@ fn redirects_error_pages_and_subrequests_are_not_inspected_again() {
             ("/rewritten", "q=benign", 200, "this is /page"),
             ("/named", "q=benign", 200, "this is /named"),
             ("/guarded", "q=benign", 200, "this is /guarded"),
-            ("/file", "q=benign", 403, "403 Forbidden"),
+            ("/file", "q=benign", 403, "Request blocked"),
         ];
         for (index, (uri, body, status, page)) in cases.into_iter().enumerate() {
             client.send(format!(

@@ -2,6 +2,8 @@
 //!
 //! An event is not masked yet, so nothing that holds a client's bytes implements `Debug`.
 
+mod bounded;
+
 use std::fmt;
 use std::net::SocketAddr;
 use std::str::FromStr;
