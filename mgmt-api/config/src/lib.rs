@@ -4,12 +4,15 @@
 
 mod diff;
 mod document;
+mod folder;
 mod invalid;
 mod machine;
 mod model;
-mod nginx_conf;
+mod nginx;
 mod origin;
+mod plan;
 mod rendered;
+mod seclang;
 mod validate;
 
 pub use diff::{Change, Diff, diff};
