@@ -25,6 +25,18 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// The samples by what came of them.
+    pub fn totals(&self) -> [(&'static str, u64); 4] {
+        let (Self { agreed, explained, unexplained, .. }, skipped) =
+            (self, self.skipped.values().sum());
+        [
+            ("agreed", *agreed),
+            ("explained", *explained),
+            ("unexplained", *unexplained),
+            ("skipped", skipped),
+        ]
+    }
+
     /// Counts one sample.
     pub fn add(&mut self, finding: &Finding) {
         match finding {

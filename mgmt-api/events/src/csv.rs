@@ -8,9 +8,7 @@ pub const HEADER: &str = "time,id,site,action,cause,status,client,country,method
 
 /// The line for `event`.
 pub fn line(event: &Event) -> String {
-    let all = |facet: Facet| {
-        facet.values(event).iter().map(|it| facet.show(it)).collect::<Vec<_>>().join(" ")
-    };
+    let all = |facet: Facet| facet.list(event);
     let main = event.main_finding();
     let cells = [
         event.time.to_string(),

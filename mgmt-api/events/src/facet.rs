@@ -89,6 +89,11 @@ impl Facet {
         }
     }
 
+    /// Those of an event, with spaces between.
+    pub(crate) fn list(self, event: &Event) -> String {
+        self.values(event).iter().map(|it| self.show(it)).collect::<Vec<_>>().join(" ")
+    }
+
     /// The milliseconds since 1970 in a value of [`Facet::Id`].
     pub fn time_of(id: &[u8]) -> i64 {
         id.iter().take(TIME).fold(0, |time, &byte| time << 8 | i64::from(byte))

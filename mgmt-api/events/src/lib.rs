@@ -3,11 +3,16 @@
 //! This crate must not know how events are stored or served.
 
 pub mod csv;
+mod describe;
 mod event;
+pub mod export;
 mod facet;
 mod filter;
+mod rule_book;
 
+pub use describe::{Context, describe};
 pub use event::{Action, Cause, Event, Header, Hit, Match, Span};
 pub use facet::{Facet, Place};
 pub use filter::{Condition, Filter};
+pub use rule_book::{RuleBook, Rules};
 pub use weir_exchange::report::EventId;

@@ -31,7 +31,8 @@ impl Sink for AuditFile {
             if let Some(folder) = self.path.parent() {
                 DirBuilder::new().recursive(true).mode(0o750).create(folder)?;
             }
-            self.file = Some(File::options().append(true).create(true).mode(0o640).open(&self.path)?);
+            self.file =
+                Some(File::options().append(true).create(true).mode(0o640).open(&self.path)?);
         }
         Ok(true)
     }

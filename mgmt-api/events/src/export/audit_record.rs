@@ -16,7 +16,8 @@ pub fn of(event: &Event, host_name: &str) -> Value {
     // A list or a rate limit has no rule to speak for it.
     let refusal = Match { message: event.summary().to_owned(), ..Match::default() };
     let matches = if event.matches.is_empty() { &[refusal][..] } else { &event.matches };
-    let time = event.time.to_zoned(TimeZone::system()).strftime("%a %b %e %T %Y").to_string();
+    let time =
+        event.time.to_zoned_datetime(TimeZone::system()).strftime("%a %b %e %T %Y").to_string();
     let engine = if event.action == Action::Detected { "DetectionOnly" } else { "Enabled" };
     json!({ "transaction": {
         "client_ip": event.client,

@@ -10,7 +10,8 @@ const LONGEST: usize = 500;
 
 pub fn of(event: &Event) -> String {
     let main = event.main_finding();
-    let signature = main.and_then(|it| it.rule).map_or(event.cause.to_string(), |it| it.to_string());
+    let signature =
+        main.and_then(|it| it.rule).map_or(event.cause.to_string(), |it| it.to_string());
     let severity = match event.action {
         Action::Blocked => 8,
         Action::Detected => 6,

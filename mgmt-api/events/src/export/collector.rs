@@ -5,9 +5,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSock
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::pki_types::ServerName;
+use rustls::{ClientConnection, StreamOwned};
 use weir_config::{Syslog, SyslogTransport};
 
 use super::{Sink, syslog};
@@ -71,19 +70,7 @@ impl Collector {
     }
 
     fn tls(&self) -> Result<ClientConnection, Box<dyn std::error::Error + Send + Sync>> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &self.settings.trusted_certificates {
-            Some(pem) => {
-                let lines: Vec<_> = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect();
-                CertificateDer::pem_slice_iter(lines.join("\n").as_bytes()).collect::<Result<_, _>>()?
-            }
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config = (ClientConfig::builder_with_provider(provider))
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let config = weir_tls::client(self.settings.trusted_certificates.as_deref())?;
         let (host, _) = self.settings.address.rsplit_once(':').unwrap_or_default();
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())?;
         Ok(ClientConnection::new(Arc::new(config), name)?)
@@ -107,7 +94,8 @@ impl Sink for Collector {
     }
 
     fn send(&mut self, event: &Event) -> io::Result<()> {
-        let message = syslog::message(event, self.settings.format, &self.host_name, LONGEST_MESSAGE);
+        let message =
+            syslog::message(event, self.settings.format, &self.host_name, LONGEST_MESSAGE);
         let mut link = self.link.take().ok_or(ErrorKind::NotConnected)?;
         match &mut link {
             Link::Datagrams(socket, first) => {
