@@ -43,6 +43,15 @@ impl Alarms {
         self.lock().remove(subject);
     }
 
+    /// Has the alarms whose subjects are `KIND:NAME` be just these messages, by name.
+    pub fn replace(&self, kind: &str, messages: BTreeMap<String, String>) {
+        let prefix = format!("{kind}:");
+        self.lock().retain(|subject, _| {
+            subject.strip_prefix(&prefix).is_none_or(|it| messages.contains_key(it))
+        });
+        messages.iter().for_each(|(name, message)| self.raise(&format!("{prefix}{name}"), message));
+    }
+
     pub fn all(&self) -> Vec<Alarm> {
         self.lock().values().cloned().collect()
     }

@@ -62,3 +62,8 @@ impl<S: Send + Sync> FromRequest<S> for Raw {
         found.map(Self).map_err(|it| Problem::new(it.status(), it.body_text()))
     }
 }
+
+/// Stands for bytes in the OpenAPI document.
+#[derive(utoipa::ToSchema)]
+#[schema(value_type = String, format = Binary)]
+pub struct Binary(#[expect(dead_code, reason = "only its schema is used")] Vec<u8>);

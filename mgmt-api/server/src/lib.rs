@@ -6,6 +6,7 @@
 mod access;
 mod alarms;
 mod app;
+mod backup;
 mod config;
 mod deploy;
 mod events;
@@ -17,6 +18,7 @@ mod openapi;
 mod problem;
 mod resources;
 mod status;
+mod tuning;
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -33,7 +35,15 @@ pub use problem::Problem;
 
 /// What is served under `/api/v1`.
 fn api() -> OpenApiRouter<Shared> {
-    let subjects = [access::routes(), config::routes(), events::routes(), status::routes()];
+    let subjects = [
+        access::routes(),
+        backup::routes(),
+        config::routes(),
+        events::routes(),
+        resources::routes(),
+        status::routes(),
+        tuning::routes(),
+    ];
     subjects.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 
@@ -45,6 +55,9 @@ fn routes() -> OpenApiRouter<Shared> {
 /// Starts what runs beside the routes.
 fn start_tasks(app: &Shared) {
     tokio::spawn(deploy::keep_in_force(app.clone()));
+    tokio::spawn(resources::keep_valid(app.clone()));
+    tokio::spawn(tuning::heed_verifier(app.clone()));
+    events::start(app);
 }
 
 /// Serves the API on `listener`. Returns only if that cannot go on.

@@ -75,7 +75,7 @@ fn least_role(operation: &str, usual: Role) -> Option<Role> {
     match operation {
         "get_openapi" | "get_setup" | "set_up" | "sign_in" => None,
         "sign_out" | "change_password" | "add_token" | "remove_token" => Some(Role::Viewer),
-        "diff_config" => Some(Role::Viewer),
+        "diff_config" | "test_request" => Some(Role::Viewer),
         "list_users" | "add_user" | "change_user" | "remove_user" => Some(Role::Admin),
         "list_audit" | "make_backup" | "restore_backup" => Some(Role::Admin),
         _ => Some(usual),

@@ -44,6 +44,10 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, detail)
     }
 
+    pub(crate) fn no_policy(name: &str) -> Self {
+        Self::not_found(format!("there is no policy {name}"))
+    }
+
     /// For a request that the present state does not allow.
     pub(crate) fn conflict(detail: impl Display) -> Self {
         Self::new(StatusCode::CONFLICT, detail)
@@ -94,6 +98,15 @@ impl From<io::Error> for Problem {
 impl From<weir_store::Error> for Problem {
     fn from(error: weir_store::Error) -> Self {
         Self::of_storage(error.is_full(), error)
+    }
+}
+
+impl From<weir_rule_sets::Error> for Problem {
+    fn from(error: weir_rule_sets::Error) -> Self {
+        match error {
+            weir_rule_sets::Error::Io(error) => error.into(),
+            other => Self::unusable(other),
+        }
     }
 }
 

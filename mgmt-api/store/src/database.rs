@@ -22,7 +22,9 @@ pub fn open(path: &Path, migrations: &[&[&str]]) -> Result<Connection, Error> {
         }
         let mut connection = Connection::open(path)?;
         connection.busy_timeout(PATIENCE)?;
-        connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")?;
+        connection.execute_batch(
+            "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA trusted_schema = OFF",
+        )?;
         if format(&connection)? != migrations.len() {
             migrate(&mut connection, migrations)?;
         }

@@ -3,6 +3,8 @@
 //! This crate must not know HTTP, or how a configuration is served.
 
 mod audit;
+mod backup;
+mod certificates;
 pub mod database;
 pub mod events;
 mod revisions;
@@ -16,6 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rusqlite::Connection;
 
 pub use audit::{AuditEntry, AuditFilter, Deed};
+pub use certificates::Certificate;
 pub use revisions::{Confirmation, NewRevision, Revision};
 pub use tokens::{NewToken, Token};
 pub use users::{Role, User};
@@ -26,6 +29,7 @@ pub const STORE_FILE: &str = "weir.db";
 /// Step `n` takes a database from format `n` to `n + 1`. A released step never changes.
 const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("schema/access.sql"),
+    include_str!("schema/certificates.sql"),
     include_str!("schema/revisions.sql"),
     include_str!("schema/settings.sql"),
 ]];

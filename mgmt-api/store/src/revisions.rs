@@ -1,7 +1,7 @@
 //! Every configuration that has been in force.
 
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_config::Config;
@@ -66,17 +66,7 @@ impl Revision {
 impl Store {
     /// Makes `new` the revision in force.
     pub fn add_revision(&self, new: &NewRevision<'_>) -> Result<Revision, Error> {
-        let NewRevision { config, author, comment, unconfirmed } = *new;
-        let document = serde_json::to_string(config).map_err(std::io::Error::from)?;
-        let deadline = unconfirmed.map(|it| it.deadline.as_millisecond());
-        let (now, fallback) =
-            (Timestamp::now().as_millisecond(), unconfirmed.map(|it| it.fallback));
-        let connection = self.lock();
-        let values = params![now, author, comment, deadline, fallback, document];
-        connection.execute("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)?;
-        let number = connection.last_insert_rowid() as u32;
-        let (author, comment) = (author.to_owned(), comment.to_owned());
-        Ok(Revision { number, time: time(now), author, comment, unconfirmed })
+        insert(&self.lock(), new)
     }
 
     /// Up to `limit` revisions, newest first, from below the number `before`.
@@ -111,4 +101,16 @@ impl Store {
         self.lock().execute(update, [number])?;
         Ok(())
     }
+}
+
+pub(crate) fn insert(connection: &Connection, new: &NewRevision<'_>) -> Result<Revision, Error> {
+    let NewRevision { config, author, comment, unconfirmed } = *new;
+    let document = serde_json::to_string(config).map_err(std::io::Error::from)?;
+    let deadline = unconfirmed.map(|it| it.deadline.as_millisecond());
+    let (now, fallback) = (Timestamp::now().as_millisecond(), unconfirmed.map(|it| it.fallback));
+    let values = params![now, author, comment, deadline, fallback, document];
+    connection.execute("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)?;
+    let number = connection.last_insert_rowid() as u32;
+    let (author, comment) = (author.to_owned(), comment.to_owned());
+    Ok(Revision { number, time: time(now), author, comment, unconfirmed })
 }

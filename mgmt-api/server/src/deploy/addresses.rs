@@ -6,16 +6,16 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 
 use weir_config::{Config, Invalid};
 
-type Addresses = BTreeSet<SocketAddr>;
+pub type Addresses = BTreeSet<SocketAddr>;
 
-/// nginx would find the same faults, but late, and without naming the field. `served` is what it
-/// runs now, whose ports it has already.
-pub fn check_addresses(config: &Config, served: &Config) -> Result<(), Invalid> {
-    let (own, held) = (listeners(config), listeners(served));
+/// nginx would find the same faults, but late, and without naming the field. `held` are the
+/// listeners that it has already.
+pub fn check_addresses(config: &Config, held: &Addresses) -> Result<(), Invalid> {
+    let own = listeners(config);
     let mut found = BTreeSet::new();
     for (name, site) in &config.sites {
         for (index, address) in site.listeners.iter().map(|it| it.address).enumerate() {
-            if let Some(problem) = obstacle(address, &own, &held) {
+            if let Some(problem) = obstacle(address, &own, held) {
                 let field = format!("sites.{name}.listeners[{index}].address");
                 return Err(Invalid::new(field, format!("cannot listen on {address}: {problem}")));
             }
@@ -63,7 +63,7 @@ fn socket_for(address: SocketAddr, all: &Addresses) -> SocketAddr {
     all.iter().copied().find(covers).unwrap_or(address)
 }
 
-fn listeners(config: &Config) -> Addresses {
+pub fn listeners(config: &Config) -> Addresses {
     config.sites.values().flat_map(|site| &site.listeners).map(|it| it.address).collect()
 }
 

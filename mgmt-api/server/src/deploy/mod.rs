@@ -5,6 +5,7 @@
 //! store holds the old or the new one whole, and the next process has nginx serve that.
 
 mod addresses;
+mod confinement;
 mod keeper;
 mod stage;
 
@@ -14,9 +15,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use axum::http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::watch;
-use weir_config::{Config, Invalid};
+use weir_config::{Config, Mode, Resources};
 use weir_loader::Source;
 use weir_store::{Confirmation, NewRevision, Revision, Store};
+use weir_tuning::Regime;
 
 pub use self::addresses::check_addresses;
 pub use self::keeper::keep_in_force;
@@ -42,6 +44,16 @@ impl Deployed {
 
     pub fn is_served(&self) -> bool {
         self.staged.is_some()
+    }
+
+    /// The policy of this name, with what loads its rules.
+    pub fn regime(&self, name: &str) -> Result<Regime, Problem> {
+        let policy = self.config.policies.get(name).ok_or_else(|| Problem::no_policy(name))?;
+        let source = self.policies.get(name).cloned();
+        if source.is_none() && policy.mode != Mode::Off {
+            return Err(Problem::conflict("the revision in force is not served: see the alarms"));
+        }
+        Ok(Regime { policy: policy.clone(), source })
     }
 }
 
@@ -109,16 +121,19 @@ impl Deployer {
 
     /// Validates and renders a configuration from the API, without compiling it.
     pub fn stage(&self, config: &Config) -> Result<Staged, Problem> {
-        let staged = self.render(config)?;
-        if !self.setup.trusts_rules {
-            self.confine(config, &staged)?;
-        }
-        Ok(staged)
+        self.confine(config)?;
+        self.render(config)
     }
 
     /// Goes through all steps of a change but the last. Returns its warnings.
     pub fn check(&self, config: &Config) -> Result<Vec<String>, Problem> {
-        self.test(config, &self.stage(config)?)
+        self.check_in(self.own_stage(), config)
+    }
+
+    /// The same with the certificates and rule sets of another stage.
+    pub fn check_in(&self, stage: Stage<'_>, config: &Config) -> Result<Vec<String>, Problem> {
+        self.confine(config)?;
+        self.test(config, &stage.render(config)?)
     }
 
     /// Waits for any change that is under way.
@@ -126,28 +141,24 @@ impl Deployer {
         Turn { deployer: self, _held: self.turn.lock().unwrap_or_else(PoisonError::into_inner) }
     }
 
-    fn render(&self, config: &Config) -> Result<Staged, Problem> {
-        Stage { setup: &self.setup, store: &self.store }.render(config)
+    fn own_stage(&self) -> Stage<'_> {
+        Stage { setup: &self.setup, store: &self.store }
     }
 
-    fn confine(&self, config: &Config, staged: &Staged) -> Result<(), Problem> {
-        let current = self.current();
-        for (name, policy) in &config.policies {
-            let is_known = |file| {
-                current.config.policies.values().any(|it| it.rule_file.as_ref() == Some(file))
-            };
-            if policy.rule_file.as_ref().is_some_and(|file| !is_known(file)) {
-                let problem =
-                    "the API may name a file on the machine only if Weir runs with --trust-rules";
-                return Err(Invalid::new(format!("policies.{name}.rule_file"), problem).into());
-            }
+    fn render(&self, config: &Config) -> Result<Staged, Problem> {
+        self.own_stage().render(config)
+    }
+
+    fn confine(&self, config: &Config) -> Result<(), Problem> {
+        if !self.setup.trusts_rules {
+            confinement::check(config, &self.current().config)?;
         }
-        let _ = staged.custom_rules();
         Ok(())
     }
 
     fn test(&self, config: &Config, staged: &Staged) -> Result<Vec<String>, Problem> {
-        check_addresses(config, &self.current().config)?;
+        let served = Manifest::read(&self.setup.run_dir.join(CURRENT))?;
+        check_addresses(config, &served.listeners)?;
         let warnings = staged.compile()?.warnings;
         self.host.test(&staged.folder).map_err(Problem::unusable)?;
         Ok(warnings)
@@ -193,6 +204,38 @@ impl Turn<'_> {
         self.activate(&staged)?;
         self.publish(Deployed::new(revision, config, Some(staged)));
         Ok(())
+    }
+
+    /// Whether the configuration in force could be served after `amend` to what it names.
+    pub fn test_with(&self, amend: impl FnOnce(&mut Resources)) -> Result<(), Problem> {
+        let config = &self.deployer.current().config;
+        self.deployer.test(config, &self.deployer.own_stage().render_with(config, amend)?).map(drop)
+    }
+
+    /// Serves a revision that has been stored by other means. If that fails, the keeper goes on trying.
+    pub fn adopt(&self, revision: Revision, config: Config) -> Result<(), Problem> {
+        // The old files must last until nginx has left them.
+        let old = self.deployer.current.send_replace(Arc::new(Deployed::new(
+            revision,
+            Arc::new(config),
+            None,
+        )));
+        self.refresh()?;
+        old.staged.iter().for_each(|old| old.set_served(false));
+        Ok(())
+    }
+
+    /// What `users` finds in the configuration in force, and in the one that would return by itself.
+    pub fn needs(&self, users: impl Fn(&Config) -> Vec<String>) -> Result<Vec<String>, Problem> {
+        let current = self.deployer.current();
+        let mut found = users(&current.config);
+        if let Some(Confirmation { fallback, .. }) = current.revision.unconfirmed
+            && let Some((_, config)) = self.deployer.store.revision(fallback)?
+        {
+            found
+                .extend(users(&config).iter().map(|user| format!("{user} in revision {fallback}")));
+        }
+        Ok(found)
     }
 
     /// Keeps the revision in force from being reverted. Returns whether it would have been.

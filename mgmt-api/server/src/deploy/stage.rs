@@ -10,10 +10,11 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
-use weir_config::{Config, Invalid, Learner, Rendered};
+use weir_config::{Config, Invalid, Learner, Rendered, Resources};
 use weir_loader::{EngineKind, Source};
 use weir_store::Store;
 
+use super::addresses::{Addresses, listeners};
 use crate::{Problem, Setup, resources};
 
 /// The link, in the run folder, to the folder that nginx serves.
@@ -30,6 +31,8 @@ pub struct Manifest {
     pub workers: Option<NonZeroU16>,
     /// The configuration's.
     pub learner: Learner,
+    /// Where all its sites listen.
+    pub listeners: Addresses,
     /// The rules of each site that is inspected.
     pub sites: BTreeMap<String, Source>,
 }
@@ -72,8 +75,17 @@ pub struct Compiled {
 impl Stage<'_> {
     /// Validates and renders `config` into a new folder.
     pub fn render(self, config: &Config) -> Result<Staged, Problem> {
+        self.render_with(config, |_| ())
+    }
+
+    /// The same, as if what is stored had been changed by `amend`.
+    pub(super) fn render_with(
+        self,
+        config: &Config,
+        amend: impl FnOnce(&mut Resources),
+    ) -> Result<Staged, Problem> {
         let folder = TempDir::with_prefix_in(PREFIX, &self.setup.run_dir)?;
-        let (files, staged) = self.files(config, folder.path().to_owned())?;
+        let (files, staged) = self.files(config, folder.path().to_owned(), amend)?;
         let _ = folder.keep();
         for (name, content) in files {
             let mut options = fs::File::options();
@@ -94,7 +106,7 @@ impl Stage<'_> {
                 let _ = fs::remove_dir_all(entry.path());
             }
         }
-        let (files, staged) = self.files(config, folder).ok()?;
+        let (files, staged) = self.files(config, folder, |_| ()).ok()?;
         staged.set_served(true);
         let is_there = |(name, content): (&String, &String)| {
             fs::read(staged.folder.join(name)).is_ok_and(|found| found == content.as_bytes())
@@ -106,6 +118,7 @@ impl Stage<'_> {
         self,
         config: &Config,
         folder: PathBuf,
+        amend: impl FnOnce(&mut Resources),
     ) -> Result<(BTreeMap<String, String>, Staged), Problem> {
         let Setup { state, machine, most_workers, .. } = self.setup;
         config.validate()?;
@@ -115,7 +128,8 @@ impl Stage<'_> {
             );
             return Err(Invalid::new("workers", problem).into());
         }
-        let resources = resources::gather(self.store, state, config)?;
+        let mut resources = resources::gather(self.store, state, config)?;
+        amend(&mut resources);
         let Rendered { mut files, policies, fields, .. } =
             weir_config::render(config, machine, &resources, &folder)?;
         let sites = (config.sites.iter())
@@ -123,6 +137,7 @@ impl Stage<'_> {
         let manifest = Manifest {
             workers: config.workers,
             learner: config.learner.clone(),
+            listeners: listeners(config),
             sites: sites.collect(),
         };
         files.insert(
@@ -137,11 +152,6 @@ impl Staged {
     /// Whether its folder outlasts it.
     pub fn set_served(&self, is_served: bool) {
         self.is_served.store(is_served, Ordering::Relaxed);
-    }
-
-    /// Each file that holds SecLang from the configuration.
-    pub(super) fn custom_rules(&self) -> impl Iterator<Item = &Path> {
-        self.fields.keys().map(PathBuf::as_path)
     }
 
     /// Loads each policy's rules. The matchers stay in the cache, where nginx finds them.
@@ -160,12 +170,15 @@ impl Staged {
     }
 
     /// Turns a message that starts with `FILE:LINE:COLUMN` into one about that file's field.
-    pub(super) fn blame(&self, policy: &str, message: &str) -> Invalid {
+    fn blame(&self, policy: &str, message: &str) -> Invalid {
         let in_field = self.fields.iter().find_map(|(file, field)| {
             let mut parts = message.strip_prefix(file.to_str()?)?.strip_prefix(':')?.splitn(3, ':');
             let (line, column) = (parts.next()?.parse().ok(), parts.next()?.parse().ok());
             Some(Invalid { line, column, ..Invalid::new(field, parts.next()?.trim()) })
         });
+        // The operator has never seen the files that are rendered.
+        let rendered = self.folder.to_str().and_then(|folder| message.strip_prefix(folder));
+        let message = rendered.and_then(|rest| rest.split_once(": ")).map_or(message, |(_, it)| it);
         in_field.unwrap_or_else(|| Invalid::new(format!("policies.{policy}"), message))
     }
 }

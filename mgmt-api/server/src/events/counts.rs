@@ -109,7 +109,8 @@ impl Counts {
             add(&mut health.requests, origin.requests);
             add(&mut health.failures, origin.failures);
             health.up = origin.failures < origin.requests;
-            health.last_failure = (origin.failures > 0).then(Timestamp::now).or(health.last_failure);
+            health.last_failure =
+                (origin.failures > 0).then(Timestamp::now).or(health.last_failure);
         }
     }
 
@@ -164,12 +165,12 @@ impl Counts {
     }
 }
 
-fn scrape_site(site: &String, traffic: &Traffic, scrape: &mut Scrape) {
+fn scrape_site(site: &str, traffic: &Traffic, scrape: &mut Scrape) {
     for (status, count) in STATUSES.iter().zip(traffic.requests) {
-        let labels = &[("site", site as _), ("status", status as _)];
+        let labels = &[("site", &site as _), ("status", status as _)];
         scrape.counter("requests", "Finished requests", labels, count);
     }
-    let labels = &[("site", site as _)];
+    let labels = &[("site", &site as _)];
     scrape.counter("blocked", "Requests that were stopped", labels, traffic.blocked);
     scrape.counter("detected", "Requests that only detect mode let pass", labels, traffic.detected);
     scrape.counter("logged", "Other requests that rules logged", labels, traffic.logged);

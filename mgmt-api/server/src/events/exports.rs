@@ -15,7 +15,7 @@ use crate::Shared;
 use crate::metrics::Scrape;
 
 /// The folder of audit logs, in the state folder.
-const LOG_FOLDER: &str = "log";
+const LOG_FOLDER: &str = "logs";
 const QUEUE: usize = 4096;
 const PAUSE: Duration = Duration::from_secs(1);
 /// For so long after the last drop its alarm stays.

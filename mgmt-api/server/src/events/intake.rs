@@ -12,17 +12,16 @@ use std::{io, mem, thread};
 
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::watch;
-use weir_events::Event;
+use weir_events::{Context, Event, RuleBook, describe};
 use weir_exchange::report::{self, Report};
 use weir_exchange::{Consumer, Rings, SiteId};
 use weir_guard::Countries;
 use weir_mask::Masker;
 
 use super::counts::Loss;
-use super::describe::{Context, describe};
-use super::rules::RuleBook;
 use crate::Shared;
 use crate::deploy::Deployed;
+use crate::resources::open_countries;
 
 const ALARM: &str = "events:intake";
 const PAUSE: Duration = Duration::from_millis(20);
@@ -82,7 +81,9 @@ fn attach(app: &Shared) -> Consumer {
                 app.alarms.clear(ALARM);
                 return rings;
             }
-            Err(error) => app.alarms.raise(ALARM, format!("cannot read the workers' reports: {error}")),
+            Err(error) => {
+                app.alarms.raise(ALARM, format!("cannot read the workers' reports: {error}"))
+            }
         }
         thread::sleep(Duration::from_secs(1));
     }
@@ -98,7 +99,7 @@ impl Intake {
         let (now, mut has_looked) = (Instant::now(), false);
         let lost = rings.drain(|record| {
             if !mem::replace(&mut has_looked, true) {
-                self.countries = countries(&self.app);
+                self.countries = open_countries(&self.app);
             }
             self.take(record, now);
         });
@@ -148,6 +149,8 @@ impl Intake {
             return None;
         }
         let country = self.countries.as_ref().and_then(|it| it.lookup(report.client.ip()));
+        let source = self.deployed.policies.get(policy);
+        let rules = source.map(|source| self.rules.rules(&source.file)).unwrap_or_default();
         let unknown = Default::default();
         let context = Context {
             site,
@@ -155,7 +158,7 @@ impl Intake {
             policy: self.deployed.config.policies.get(policy).unwrap_or(&unknown),
             revision: self.deployed.revision.number,
             country: country.map(|it| it.to_string()),
-            rules: self.rules.rules(&self.deployed, policy),
+            rules: &rules,
             masker: &self.masker,
         };
         let start = Instant::now();

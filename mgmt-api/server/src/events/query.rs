@@ -17,7 +17,8 @@ impl<T: DeserializeOwned + IntoParams, S: Sync> FromRequestParts<S> for Filtered
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let own = T::into_params(|| None);
-        let is_own = |pair: &&str| own.iter().any(|it| pair.split('=').next() == Some(&it.name));
+        let is_own =
+            |pair: &&str| own.iter().any(|it| pair.split('=').next() == Some(it.name.as_str()));
         let (own, filter) = parts.uri.query().unwrap_or_default().split('&').partition(is_own);
         Ok(Self(parse(filter)?, parse(own)?))
     }

@@ -70,7 +70,8 @@ impl Recorder {
     fn keep_up(&mut self) -> Result<bool, String> {
         let (storage, now) = (&self.app.events.storage, Timestamp::now());
         let settings = &self.app.deployer.current().config.events;
-        let (days, bytes) = (settings.retention_days, u64::from(settings.retention_megabytes) << 20);
+        let (days, bytes) =
+            (settings.retention_days, u64::from(settings.retention_megabytes) << 20);
         let mut has_more = storage.change(|store| store.shrink(bytes))?;
         if self.expired.is_none_or(|(when, kept)| when.elapsed() > EXPIRY || kept != days) {
             let age = SignedDuration::from_hours(24 * i64::from(days));

@@ -18,22 +18,25 @@ pub struct Storage {
     state: PathBuf,
     /// Or why there is none.
     store: Mutex<Result<Arc<EventStore>, String>>,
+    /// The right to write to it, or to replace it.
+    turn: Mutex<()>,
 }
 
 impl Storage {
     pub fn open(state: &Path) -> Self {
-        Self { state: state.to_owned(), store: Mutex::new(open(state)) }
+        Self { state: state.to_owned(), store: Mutex::new(open(state)), turn: Mutex::default() }
     }
 
     pub fn store(&self) -> Result<Arc<EventStore>, Problem> {
         self.lock().clone().map_err(|cause| Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause))
     }
 
-    /// Changes the store, having opened it anew if need be. Only one thread may call this.
+    /// Changes the store, having opened it anew if need be.
     pub fn change<T>(
         &self,
         work: impl FnOnce(&EventStore) -> Result<T, weir_store::Error>,
     ) -> Result<T, String> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         if self.lock().is_err() || !self.state.join(EVENTS_FILE).exists() {
             self.close();
             let store = open(&self.state);
@@ -47,6 +50,16 @@ impl Storage {
             set_aside(&self.state)?;
         }
         result.map_err(|error| error.to_string())
+    }
+
+    /// Goes on with the store in `file`, which must be on the same disk.
+    pub fn replace_with(&self, file: &Path) -> std::io::Result<()> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        self.close();
+        remove_journals(&self.state);
+        let moved = fs::rename(file, self.state.join(EVENTS_FILE));
+        *self.lock() = open(&self.state);
+        moved
     }
 
     /// Whether more may be stored.
@@ -78,10 +91,7 @@ impl Storage {
 fn open(state: &Path) -> Result<Arc<EventStore>, String> {
     let open = || {
         if !state.join(EVENTS_FILE).exists() {
-            // They would be taken for the new file's.
-            for journal in ["wal", "shm"] {
-                let _ = fs::remove_file(state.join(format!("{EVENTS_FILE}-{journal}")));
-            }
+            remove_journals(state);
         }
         EventStore::open(state)
     };
@@ -90,6 +100,13 @@ fn open(state: &Path) -> Result<Arc<EventStore>, String> {
         store => store,
     };
     store.map(Arc::new).map_err(|error| error.to_string())
+}
+
+/// They would be taken for a new file's.
+fn remove_journals(state: &Path) {
+    for journal in ["wal", "shm"] {
+        let _ = fs::remove_file(state.join(format!("{EVENTS_FILE}-{journal}")));
+    }
 }
 
 fn set_aside(state: &Path) -> Result<(), String> {

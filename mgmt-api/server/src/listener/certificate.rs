@@ -41,7 +41,8 @@ pub fn acceptor(app: &App, address: IpAddr) -> Result<TlsAcceptor, Problem> {
 fn configure(chain: &[u8], key: &[u8]) -> Result<TlsAcceptor, Fault> {
     let [chain, key] = [chain, key].map(|it| it.strip_prefix(b"\xef\xbb\xbf").unwrap_or(it));
     let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
-    let config = ServerConfig::builder()
+    let config = ServerConfig::builder_with_provider(weir_tls::provider())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, PrivateKeyDer::from_pem_slice(key)?)?;
     Ok(Arc::new(config).into())

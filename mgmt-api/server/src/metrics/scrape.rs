@@ -51,7 +51,7 @@ impl Scrape {
         labels: Labels,
         (bounds, counts, sum): (&[f64], &[u64], f64),
     ) {
-        let buckets = bounds.iter().copied().chain([f64::MAX]).zip(counts.iter().copied());
+        let buckets = bounds.iter().copied().chain([f64::INFINITY]).zip(counts.iter().copied());
         self.add(name, help, labels, Value::Histogram(sum, buckets.collect()));
     }
 

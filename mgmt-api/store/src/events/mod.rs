@@ -81,6 +81,11 @@ impl EventStore {
         })
     }
 
+    /// Makes a store in `folder` that holds what this one does now.
+    pub fn copy_to(&self, folder: &Path) -> Result<(), Error> {
+        crate::backup::copy(&self.reader()?.connection, &folder.join(EVENTS_FILE))
+    }
+
     /// A transaction, which takes in the newest segment too.
     fn write<T>(
         &self,

@@ -1,0 +1,41 @@
+//! The stored things that a configuration names. Each is changed under the deployer's turn.
+
+mod certificates;
+mod countries;
+mod rule_sets;
+
+use std::path::Path;
+
+use utoipa_axum::router::OpenApiRouter;
+use weir_config::{Config, Invalid, Resources};
+use weir_store::Store;
+
+pub use self::certificates::{keep_valid, scrape};
+pub use self::countries::{COUNTRIES_FILE, open_countries};
+pub use self::rule_sets::users as users_of_rule_set;
+use crate::{Problem, Shared};
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    certificates::routes().merge(countries::routes()).merge(rule_sets::routes())
+}
+
+/// Those that `config` names. Rendering tells of any that is missing.
+pub fn gather(store: &Store, state: &Path, config: &Config) -> Result<Resources, Problem> {
+    Ok(Resources {
+        rule_sets: rule_sets::gather(state, config)?,
+        certificates: certificates::gather(store, config)?,
+        countries: Some(state.join(COUNTRIES_FILE)).filter(|file| file.is_file()),
+    })
+}
+
+fn check_name(name: &str) -> Result<(), Invalid> {
+    weir_rule_sets::check_name(name).map_err(|problem| Invalid::new("name", problem))
+}
+
+/// Refuses to take away what `users`, which are sites or policies, still need.
+fn check_unused(what: &str, users: &[String]) -> Result<(), Problem> {
+    match users {
+        [] => Ok(()),
+        _ => Err(Problem::conflict(format!("{what} is in use by {}", users.join(", ")))),
+    }
+}
