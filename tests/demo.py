@@ -21,6 +21,10 @@ and an SQL injection, which gets 403 and a line below:
 
     curl -i 'http://localhost:{port}/search?q=1%27+OR+%271%27=%271'
 
+Then see why it was blocked:
+
+    {program} events
+
 Ctrl-C stops the demo.
 """
 
@@ -69,7 +73,7 @@ def main(program: str, *flags: str) -> int:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: weir.terminate())
         if weir.stdout and (ready := weir.stdout.readline()):
-            print(ready + INVITATION.format(port=port), flush=True)
+            print(ready + INVITATION.format(port=port, program=program), flush=True)
         return weir.wait()
 
 

@@ -5,7 +5,8 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::{fs, io};
+use std::time::Duration;
+use std::{fs, io, thread};
 
 use anyhow::Context;
 use rustix::process::{DumpableBehavior, nice, set_dumpable_behavior};
@@ -13,10 +14,11 @@ use serde::{Deserialize, Serialize};
 use weir_server::Setup;
 
 use crate::control::Remote;
-use crate::job::Args;
+use crate::job::{self, Args};
 
 /// Traffic comes first, but an operator must get through during a flood.
 const NICENESS: i32 = 3;
+const TRIM_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize, Serialize)]
 pub struct Assignment {
@@ -30,6 +32,12 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     nice(NICENESS).context("cannot lower the priority")?;
     // It holds private keys, and events before they are masked.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    thread::spawn(|| {
+        loop {
+            thread::sleep(TRIM_INTERVAL);
+            job::trim_heap();
+        }
+    });
     let listener = TcpListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     weir_server::serve(setup, Arc::new(Remote(control)), listener).context("the API")?;
     Ok(ExitCode::FAILURE)

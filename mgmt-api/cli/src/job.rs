@@ -109,6 +109,12 @@ pub fn confine(user: Option<Owner>) -> io::Result<()> {
     Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
+/// Gives the system back what compiling rules has left free in the heap, which can be 100 MB.
+pub fn trim_heap() {
+    // SAFETY: no memory is passed.
+    unsafe { libc::malloc_trim(0) };
+}
+
 /// Replaces this service's status file.
 pub fn report(status: &impl Serialize) -> anyhow::Result<()> {
     writeln!(io::stdout(), "{}", serde_json::to_string(status)?).context("weir run has ended")

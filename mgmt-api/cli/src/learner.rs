@@ -92,6 +92,7 @@ fn learn(
             site.set_share(&whole, share);
             site.close_window(window);
         }
+        job::trim_heap();
         status.window += 1;
         status.dropped_samples = intake.dropped();
         // After the snapshots, which have first call on the limit.

@@ -4,6 +4,7 @@
 
 mod api;
 mod check;
+mod client;
 mod control;
 mod job;
 mod learner;
@@ -13,9 +14,11 @@ mod replay;
 mod run;
 mod verifier;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 /// A web application firewall: ModSecurity's verdicts at close to bare nginx's speed
 #[derive(Parser)]
@@ -33,6 +36,13 @@ enum Command {
     Replay(replay::Args),
     /// Protect sites: run nginx with the rules, and the management API, until interrupted
     Run(run::Args),
+    #[command(flatten)]
+    Client(client::Command),
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// Which shell
+        shell: Shell,
+    },
     /// The service of weir run that serves the management API
     #[command(hide = true)]
     Api(job::Args),
@@ -53,12 +63,23 @@ impl Command {
             Self::Check(args) => check::main(args),
             Self::Replay(args) => replay::main(args),
             Self::Run(args) => run::main(args),
+            Self::Client(command) => client::main(command),
+            Self::Completions { shell } => print_completions(shell),
             Self::Api(args) => api::main(args),
             Self::Learner(args) => learner::main(args),
             Self::Verifier(args) => verifier::main(args),
             Self::Preview(args) => preview::main(args),
         }
     }
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
+    let all = Cli::command();
+    let offered = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
+    let (mut offered, mut script) = (clap::Command::new("weir").subcommands(offered), Vec::new());
+    clap_complete::generate(shell, &mut offered, "weir", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {

@@ -1,6 +1,6 @@
 //! The configuration that an instance starts with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
@@ -98,7 +98,7 @@ impl Boot {
 }
 
 fn stage(config: &Config, stage: Stage<'_>) -> Result<Start, Problem> {
-    check_addresses(config, &Config::default())?;
+    check_addresses(config, &BTreeSet::new())?;
     let staged = stage.render(config)?;
     let compiled = staged.compile()?;
     compiled.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));

@@ -140,6 +140,7 @@ impl<N: Nginx> Supervisor<'_, N> {
 
     /// Traffic is protected whether or not it is learned from.
     fn follow(&mut self) {
+        crate::job::trim_heap();
         let followed = self.learning.as_mut().map(|it| it.follow(&self.manifest, self.run_dir));
         if let Some(Err(error)) = followed {
             say(format_args!("warning: the learner does not have the present rules: {error:#}"));

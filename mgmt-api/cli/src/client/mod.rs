@@ -1,0 +1,77 @@
+//! The subcommands that manage a running instance. They use nothing but its API.
+
+mod backup;
+mod certificate;
+mod config;
+mod connection;
+mod events;
+mod input;
+mod output;
+mod ruleset;
+mod status;
+mod token;
+mod user;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use self::connection::Api;
+use self::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the sites, the processes and the alarms of a running instance
+    Status(Managed<status::Args>),
+    /// Read, compare, apply and roll back the configuration
+    Config(Managed<config::Args>),
+    /// Search, follow and explain events, and turn false positives into exclusions
+    Events(Box<Managed<events::Args>>),
+    /// List, import and switch rule sets
+    Ruleset(Managed<ruleset::Args>),
+    /// List, upload and make the sites' certificates
+    Certificate(Managed<certificate::Args>),
+    /// Save or restore all that an instance keeps
+    Backup(Managed<backup::Args>),
+    /// Manage who may sign in
+    User(Managed<user::Args>),
+    /// Manage API tokens
+    Token(Managed<token::Args>),
+}
+
+/// A subcommand's own arguments, and those that all have.
+#[derive(clap::Args)]
+pub struct Managed<T: clap::Args> {
+    #[command(flatten)]
+    own: T,
+    /// Print the API's answer, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    connection: connection::Flags,
+}
+
+impl<T: clap::Args> Managed<T> {
+    fn run(self, main: fn(T, &Api, Output) -> anyhow::Result<()>) -> anyhow::Result<ExitCode> {
+        let is_unread = |error: &anyhow::Error| {
+            error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe)
+        };
+        match main(self.own, &self.connection.connect()?, Output { json: self.json }) {
+            // A reader such as `head` has had enough.
+            Err(error) if !is_unread(&error) => Err(error),
+            _ => Ok(ExitCode::SUCCESS),
+        }
+    }
+}
+
+pub fn main(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Status(it) => it.run(status::main),
+        Command::Config(it) => it.run(config::main),
+        Command::Events(it) => it.run(events::main),
+        Command::Ruleset(it) => it.run(ruleset::main),
+        Command::Certificate(it) => it.run(certificate::main),
+        Command::Backup(it) => it.run(backup::main),
+        Command::User(it) => it.run(user::main),
+        Command::Token(it) => it.run(token::main),
+    }
+}
