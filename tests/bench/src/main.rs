@@ -5,12 +5,14 @@
 
 mod client;
 mod engine;
+mod events;
 mod learning;
 mod nginx;
 mod proxy;
 mod race;
 mod scaling;
 mod server;
+mod sites;
 
 use std::path::PathBuf;
 
@@ -53,6 +55,10 @@ enum Section {
     Cache,
     /// The cost of large requests, at one size and at ten times it
     Scaling,
+    /// The memory of 200 sites, and the time that an exclusion takes
+    Sites,
+    /// The time to search a million events
+    Events,
 }
 
 /// What all sections share.
@@ -102,5 +108,7 @@ fn main() -> anyhow::Result<()> {
         Section::Order => learning::order::run(&setup),
         Section::Cache => learning::cache::run(&setup),
         Section::Scaling => scaling::run(&setup),
+        Section::Sites => sites::run(&setup),
+        Section::Events => events::run(&setup),
     })
 }

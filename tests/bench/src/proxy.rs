@@ -2,7 +2,7 @@
 //! Weir learns first, from other requests than those that it is measured on.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use weir_loader::EngineKind;
@@ -33,9 +33,12 @@ pub fn run(setup: &Setup) -> anyhow::Result<()> {
             contender("nginx, no WAF", Pace::Fast, nginx::bare(origin.address)?),
         ];
         for &kind in &setup.engines {
-            let mut server = weir(origin.address, &rules, kind)?;
+            let mut server = weir(origin.address, |_, command| {
+                command.arg(format!("--engine={kind}")).arg("--rules").arg(&rules);
+                Ok(())
+            })?;
             if kind != EngineKind::Modsecurity {
-                let state = server.folder.path().join(STATE);
+                let state = state(&server);
                 teach(&mut server, &state, &setup.lesson)?;
             }
             contenders.push(contender(&format!("Weir, {kind}"), engine::pace(kind), server));
@@ -46,14 +49,23 @@ pub fn run(setup: &Setup) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Starts the `weir` that was built beside this program.
-fn weir(origin: SocketAddr, rules: &Path, kind: EngineKind) -> anyhow::Result<Server> {
+/// Starts the `weir` that was built beside this program. `prepare` gets its state folder, which is
+/// not there yet, and its command.
+pub fn weir(
+    origin: SocketAddr,
+    prepare: impl FnOnce(&Path, &mut Command) -> anyhow::Result<()>,
+) -> anyhow::Result<Server> {
     Server::start(|address, folder| {
         let mut command = Command::new(std::env::current_exe()?.with_file_name("weir"));
-        command.args(["run", "--workers=1", SHORT_WINDOW, &format!("--engine={kind}")]);
+        command.args(["run", "--workers=1", SHORT_WINDOW]);
         command.args([format!("--listen={address}"), format!("--upstream=http://{origin}")]);
         command.arg(format!("--admin={}", free_address()?));
-        command.arg("--rules").arg(rules).arg("--state").arg(folder.join(STATE));
+        prepare(&folder.join(STATE), command.arg("--state").arg(folder.join(STATE)))?;
         Ok(command)
     })
+}
+
+/// The state folder of such a server.
+pub fn state(server: &Server) -> PathBuf {
+    server.folder.path().join(STATE)
 }

@@ -24,7 +24,7 @@ pub struct Server {
     pub address: SocketAddr,
     worker: u32,
     // Fields are dropped in order, so the process has ended before its folder goes.
-    _process: Process,
+    process: Process,
     pub folder: TempDir,
 }
 
@@ -70,11 +70,16 @@ impl Server {
             if let [worker] = workers_under(process.0.id())?[..]
                 && TcpStream::connect(address).is_ok()
             {
-                return Ok(Self { address, worker, _process: process, folder });
+                return Ok(Self { address, worker, process, folder });
             }
             ensure!(started.elapsed() < START_TIMEOUT, "{program} did not start its one worker");
             std::thread::sleep(Duration::from_millis(50));
         }
+    }
+
+    /// The one that was started.
+    pub fn process(&self) -> weir_e2e::Process {
+        weir_e2e::Process::of(&self.process.0)
     }
 
     /// User and kernel time together, to the nanosecond while the worker sleeps.

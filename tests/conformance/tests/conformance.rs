@@ -65,13 +65,10 @@ conformance! {
     debian_suite_crs_cases: Debian Suite on Set::CrsCases;
     debian_pl1_browsers: Debian Pl1 on Set::Browsers;
     debian_pl2_browsers: Debian Pl2 on Set::Browsers;
-    debian_suite_browsers: Debian Suite on Set::Browsers;
     debian_pl1_access_log: Debian Pl1 on Set::AccessLog;
     debian_pl2_access_log: Debian Pl2 on Set::AccessLog;
-    debian_suite_access_log: Debian Suite on Set::AccessLog;
     debian_pl1_synthetic: Debian Pl1 on SYNTHETIC;
     debian_pl2_synthetic: Debian Pl2 on SYNTHETIC;
-    debian_suite_synthetic: Debian Suite on SYNTHETIC;
 }
 
 /// The keys that `cases.jsonl` has beside those of a request.

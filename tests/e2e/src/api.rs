@@ -83,6 +83,11 @@ impl Api {
         api
     }
 
+    /// The same client, of the API at `url`.
+    pub fn at(self, url: &str) -> Self {
+        Self { url: url.to_owned(), ..self }
+    }
+
     /// The same with another bearer token.
     pub fn with_token(&self, token: &str) -> Self {
         self.with("Authorization", &format!("Bearer {token}"))

@@ -53,36 +53,51 @@ impl Message {
 impl Weir {
     /// A curl command for `uri`, in Weir's working folder, that prints the response's head and body.
     pub fn curl_command(&self, protocol: Protocol, uri: &str) -> Command {
-        let mut curl = Command::new("curl");
-        curl.args(["--disable", "--silent", "--show-error", "--include", "--noproxy", "*"]);
-        curl.args(["--globoff", "--path-as-is", "--max-time", &PATIENCE.as_secs().to_string()]);
-        curl.arg(match protocol {
-            Protocol::Http1 => "--http1.1",
-            Protocol::Http2 => "--http2-prior-knowledge",
-        });
-        curl.args(["--connect-to", &format!("::{}", self.address)]);
-        curl.arg(format!("http://app.test{uri}")).current_dir(self.dir());
+        let mut curl = curl_command(self.address, protocol, uri);
+        curl.current_dir(self.dir());
         curl
     }
 
     /// The final response to a request for `uri` on the host `app.test`, made with curl's `flags`.
     pub fn curl(&self, protocol: Protocol, uri: &str, flags: &[&str]) -> Message {
-        let output = self.curl_command(protocol, uri).args(flags).output().unwrap();
-        let error = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success(), "{protocol:?} {uri}: {error}");
-        let mut rest = &output.stdout[..];
-        loop {
-            let head = read_head(&mut rest).unwrap();
-            if !head.starts_with("HTTP/1.1 100") {
-                assert_eq!(head.starts_with("HTTP/2"), protocol == Protocol::Http2, "{head}");
-                return Message { head, body: rest.to_vec() };
-            }
-        }
+        response(self.curl_command(protocol, uri).args(flags), protocol)
     }
 
     /// Opens a bare connection to it.
     pub fn connect(&self) -> Connection {
         Connection::to(self.address)
+    }
+}
+
+/// As [`Weir::curl`], for any server.
+pub fn curl(server: SocketAddr, protocol: Protocol, uri: &str, flags: &[&str]) -> Message {
+    response(curl_command(server, protocol, uri).args(flags), protocol)
+}
+
+fn curl_command(server: SocketAddr, protocol: Protocol, uri: &str) -> Command {
+    let mut curl = Command::new("curl");
+    curl.args(["--disable", "--silent", "--show-error", "--include", "--noproxy", "*"]);
+    curl.args(["--globoff", "--path-as-is", "--max-time", &PATIENCE.as_secs().to_string()]);
+    curl.arg(match protocol {
+        Protocol::Http1 => "--http1.1",
+        Protocol::Http2 => "--http2-prior-knowledge",
+    });
+    curl.args(["--connect-to", &format!("::{server}")]);
+    curl.arg(format!("http://app.test{uri}"));
+    curl
+}
+
+fn response(curl: &mut Command, protocol: Protocol) -> Message {
+    let output = curl.output().unwrap();
+    let error = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{curl:?}: {error}");
+    let mut rest = &output.stdout[..];
+    loop {
+        let head = read_head(&mut rest).unwrap();
+        if !head.starts_with("HTTP/1.1 100") {
+            assert_eq!(head.starts_with("HTTP/2"), protocol == Protocol::Http2, "{head}");
+            return Message { head, body: rest.to_vec() };
+        }
     }
 }
 

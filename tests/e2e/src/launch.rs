@@ -70,6 +70,11 @@ impl Launch {
         Self::in_dir(wrapper, private_dir(), upstream)
     }
 
+    /// For an installed program.
+    pub fn installed(program: &Path, upstream: &str) -> Self {
+        Self::in_dir(Command::new(program), private_dir(), upstream)
+    }
+
     /// For a copy of the program, with the given product of the build as its module, if any.
     pub fn with_module(module: Option<&str>, upstream: &str) -> Self {
         let dir = private_dir();

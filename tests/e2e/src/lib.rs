@@ -17,7 +17,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use api::{Answer, Api, site};
-pub use client::{Connection, Message, PROTOCOLS, Protocol};
+pub use client::{Connection, Message, PROTOCOLS, Protocol, curl};
 pub use launch::{ENGINES, Launch, built, free_address};
 pub use learning::{Mapping, Status};
 pub use load::{LOAD_RULES, Load};

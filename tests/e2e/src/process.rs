@@ -1,6 +1,7 @@
 //! Running processes, as `/proc` shows them.
 
 use std::fs;
+use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -11,6 +12,11 @@ use crate::wait_for;
 pub struct Process(pub(crate) u32);
 
 impl Process {
+    /// One that a test has started itself.
+    pub fn of(child: &Child) -> Self {
+        Self(child.id())
+    }
+
     /// Its process id.
     pub fn id(self) -> u32 {
         self.0

@@ -127,7 +127,7 @@ fn the_snapshot_is_on_huge_pages_whenever_there_are_any() {
         let last = weir.status().unwrap().0["process"].clone();
         let status = wait_for("a new learner", || {
             hog.take_all();
-            weir.status().filter(|status| status.0["process"] != last)
+            weir.status().filter(|it| it.0["process"] != last && it.site()["snapshot"].is_object())
         });
         (!is_huge(&status)).then_some(status)
     });

@@ -1,16 +1,18 @@
 //! Changes are transactions.
 
 use std::net::TcpListener;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use weir_e2e::Protocol::Http1;
-use weir_e2e::{Api, Connection, Origin, Weir, free_address, site, wait_for};
+use weir_e2e::{Api, Connection, Launch, Origin, Weir, free_address, site, wait_for};
 
 use crate::launch;
+use crate::network::in_own_network;
 
 /// Two origins that can be told apart: the second answers 202.
 fn origins() -> [Origin; 2] {
@@ -126,7 +128,10 @@ fn what_is_not_confirmed_is_reverted_even_across_a_restart() {
     weir = weir.restart();
     let api = weir.api();
     wait_for("the revert", || (revision(&api)["number"] == 4).then_some(()));
-    assert_eq!((status(&weir), api.get("/config").ok()), (202, new));
+    assert_eq!(
+        (status(&weir), api.put("/config", &new).ok()["changed"].take()),
+        (202, json!(false))
+    );
     api.with("If-Match", "\"3\"").send("POST", "/config/confirm", "").problem(412);
 }
 
@@ -264,4 +269,41 @@ fn a_site_that_cannot_start_keeps_no_other_down() {
     let mut connection = Connection::to(other);
     connection.send("GET /?q=attack HTTP/1.1\r\nHost: a\r\n\r\n");
     assert_eq!(connection.head().status(), 403);
+}
+
+#[test]
+fn a_full_disk_leaves_one_configuration_whole() {
+    in_own_network(|| {
+        let origins = origins();
+        let launch = Launch::new(&origins[0].url).rules(crate::RULES).flag("--state", "state");
+        let state = launch.dir().join("state");
+        fs::create_dir(&state).unwrap();
+        let mount = Command::new("mount")
+            .args(["-t", "tmpfs", "-o", "size=40m,mode=0700", "none"])
+            .arg(&state)
+            .status();
+        assert!(mount.unwrap().success());
+        let mut weir = launch.start();
+        weir.api().get("/status").ok();
+
+        // With each page that is freed, a change gets one step further.
+        let mut filler = fs::File::create(state.join("filler")).unwrap();
+        io::copy(&mut io::repeat(0), &mut filler).unwrap_err();
+        let new = weir.api().edited(served_by(&origins[1]));
+        let refusals = (0..1000).position(|_| {
+            let answer = weir.api().put("/config", &new);
+            if answer.status != 200 {
+                answer.problem(507);
+                assert_eq!(assert_whole(&weir, &origins), 0);
+                filler.set_len(filler.metadata().unwrap().len() - 4096).unwrap();
+            }
+            answer.status == 200
+        });
+        assert!(refusals.unwrap() > 3);
+        filler.set_len(0).unwrap();
+        weir = weir.restart();
+        assert_eq!(assert_whole(&weir, &origins), 1);
+        weir.stop();
+        assert!(Command::new("umount").arg("--lazy").arg(&state).status().unwrap().success());
+    });
 }

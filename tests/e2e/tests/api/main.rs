@@ -1,6 +1,18 @@
 //! The management API of a real `weir run`, one module for each subject.
 
+mod access;
+mod backup;
+mod certificates;
 mod changes;
+mod cli;
+mod events;
+mod listener;
+mod network;
+mod package;
+mod routes;
+mod rule_sets;
+mod sites;
+mod tuning;
 
 use weir_e2e::{Launch, Origin};
 

@@ -98,9 +98,9 @@ fn a_worker_is_killed() {
         let mut connections: Vec<(Connection, bool)> = Vec::new();
         wait_for("connections to both workers", || {
             let mut connection = weir.connect();
-            let uri = format!("/{round}/{}?q=attack", connections.len());
-            assert_eq!(status_on(&mut connection, &uri), 403);
-            let is_doomed = weir.logged(&uri)[0].contains(&format!(" {}#", doomed.id()));
+            let path = format!("/{round}/{}/", connections.len());
+            assert_eq!(status_on(&mut connection, &format!("{path}?q=attack")), 403);
+            let is_doomed = weir.logged(&path)[0].contains(&format!(" {}#", doomed.id()));
             connections.push((connection, is_doomed));
             connections.iter().any(|it| it.1 != is_doomed).then_some(())
         });

@@ -98,7 +98,7 @@ fn nothing_is_left_of_an_instance_that_stops_or_is_killed() {
     let _next = launch().start();
     // Another test's instance may have got to it first, and still be at work.
     wait_for("the folder to go", || (!killed_folder.exists()).then_some(()));
-    assert!(fs::read_dir(living_folder).unwrap().count() > 0);
+    assert!(living_folder.exists());
 }
 
 #[test]

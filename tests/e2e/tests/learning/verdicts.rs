@@ -79,7 +79,7 @@ struct Seen {
 impl Seen {
     fn note(&mut self, status: &Status) {
         self.hits |= status.count("snapshot_hits") > 0;
-        self.new_order |= status.site()["report"]["order"]["changes"].as_u64().unwrap() > 0;
+        self.new_order |= status.site()["report"]["order"]["changes"].as_u64() > Some(0);
         self.early_stops |= status.count("early_stops") > 0;
     }
 }

@@ -95,6 +95,8 @@ fn a_wrong_cache_entry_raises_the_alarm_with_a_masked_reproducer() {
     for part in [r#"worker decided {"blocked":null"#, r#"libmodsecurity {"blocked":403"#] {
         assert!(alarm.contains(part) && alarm.ends_with("state/differences.jsonl"), "{alarm}");
     }
+    let alarms = || weir.api().get("/status").ok()["alarms"].to_string();
+    wait_for("the API's alarm", || alarms().contains("verifier:default").then_some(()));
     assert_eq!(fs::metadata(&file).unwrap().mode() & 0o777, 0o600);
     let saved = fs::read_to_string(&file).unwrap();
     assert!(![saved, alarm.clone(), status(&weir).to_string()].concat().contains("hush"));
@@ -186,5 +188,6 @@ fn it_is_shut_in_comes_back_when_killed_and_ends_with_weir() {
 fn it_can_be_turned_off() {
     let weir = launch().flag("--verify", "0").start();
     weir.next_window("a window", |_| true);
-    assert_eq!(weir.process().children().len(), [weir.master(), weir.learner()].len());
+    let others = [weir.master(), weir.learner(), weir.service("api")];
+    assert_eq!(weir.process().children().len(), others.len());
 }
