@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_config::Exclusion;
+use weir_config::{Exclusion, NDJSON_RULES};
 use weir_engine::{PathPattern, TargetPattern};
 use weir_events::{Cause, Event, Match};
 use weir_mask::MASK;
@@ -34,7 +34,7 @@ impl Candidates {
             let Candidate { targets, .. } = self.0.entry(rule).or_insert(fresh);
             let Some(known) = targets else { continue };
             let named: Option<BTreeSet<_>> = found.hits.iter().map(|it| name(&it.target)).collect();
-            match named.filter(|named| !named.is_subset(known)) {
+            match named.filter(|named| !named.is_subset(known) && !NDJSON_RULES.contains(&rule)) {
                 Some(named) => known.extend(named),
                 None => *targets = None,
             }
@@ -120,7 +120,7 @@ fn name(target: &str) -> Option<String> {
     let name = parts.collect::<Vec<_>>().join(".");
     // The client chooses the key, and must not choose a wildcard.
     let is_literal = !target.contains(['*', '\\']) || target.starts_with("XML:");
-    (is_literal && name.parse::<TargetPattern>().is_ok()).then_some(name)
+    (is_literal && !target.contains(MASK) && name.parse::<TargetPattern>().is_ok()).then_some(name)
 }
 
 #[cfg(test)]
@@ -138,6 +138,7 @@ mod tests {
             ("ARGS:/./", None),
             ("ARGS:", None),
             ("TX:0", None),
+            ("ARGS:[masked]", None),
             (r"ARGS:a\x00", None),
         ] {
             assert_eq!(name(target).as_deref(), expected, "{target}");

@@ -22,3 +22,4 @@ pub use machine::{Exchange, KeyPair, Machine, Resources, RuleFiles};
 pub use model::*;
 pub use origin::{InvalidOrigin, Origin};
 pub use rendered::{NGINX_CONF, Rendered, render};
+pub use seclang::ndjson::NDJSON_RULES;

@@ -123,7 +123,7 @@ fn hit(excerpt: &Excerpt<'_>, request: &Request<'_>) -> Hit {
     let Shown { text, span, is_masked } = request.excerpt(excerpt);
     let units = |end| text[..end].encode_utf16().count() as u32;
     Hit {
-        target: visible(excerpt.target),
+        target: visible(&request.target(excerpt.target)),
         span: span.map(|it| Span { start: units(it.start), end: units(it.end) }),
         excerpt: text,
         masked: is_masked,

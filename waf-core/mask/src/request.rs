@@ -3,6 +3,7 @@
 //! An excerpt is cut out of a value and transformed, so the name that would show it to be secret
 //! may be gone. It is judged by its target, and by the part of the request that it comes from.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use memchr::memmem;
@@ -37,6 +38,8 @@ pub struct Request<'a> {
     secrets: Vec<Vec<u8>>,
     /// Whether a rule matched a value with a secret, and so may have copied it.
     is_tainted: bool,
+    /// NDJSON is read as a form, so its text is cut into names and values at any `&` and `=`.
+    has_ndjson: bool,
 }
 
 struct Part<'a> {
@@ -67,12 +70,16 @@ impl<'a> Request<'a> {
         let header = |&(name, text): &(&'a [u8], &'a [u8])| {
             (name, Part { text, secrets: masker.secrets_in_header(name, text) })
         };
+        let has_ndjson = headers.iter().any(|(name, value)| {
+            name.eq_ignore_ascii_case(b"content-type")
+                && value.to_ascii_lowercase().starts_with(b"application/x-ndjson")
+        });
         let uri = Part { text: uri, secrets: masker.secrets_in_uri(uri) };
         let headers: Vec<_> = headers.iter().map(header).collect();
         let parts = headers.iter().map(|(_, part)| part).chain([&uri]);
         let secrets = parts.flat_map(|part| part.secrets.iter().map(|it| &part.text[it.clone()]));
         let secrets = secrets.map(|secret| Decoded::new(secret).folded()).collect();
-        Self { masker, uri, headers, secrets, is_tainted: false }
+        Self { masker, uri, headers, secrets, is_tainted: has_ndjson, has_ndjson }
     }
 
     /// With its query.
@@ -93,6 +100,18 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// What may be shown of a target. Its key is the client's, and is not always a name.
+    pub fn target<'t>(&self, target: &'t [u8]) -> Cow<'t, [u8]> {
+        let (variable, key) = split(target);
+        let tells = if variable.starts_with("REQUEST_COOKIES") {
+            let places = self.header(b"cookie").and_then(|it| it.secrets_in_piece(key));
+            places.iter().flatten().any(|it| !it.is_empty())
+        } else {
+            self.is_body_text(&variable, key) || !self.masker.secrets_in(key).is_empty()
+        };
+        if tells { format!("{variable}:{MASK}").into_bytes().into() } else { target.into() }
+    }
+
     /// What may be shown of an excerpt.
     pub fn excerpt(&self, excerpt: &Excerpt<'_>) -> Shown {
         let Excerpt { target, text, .. } = *excerpt;
@@ -102,11 +121,7 @@ impl<'a> Request<'a> {
         match self.kind(target) {
             Kind::Harmless | Kind::Field => {}
             Kind::Uri => source = Some(&self.uri),
-            Kind::Header(wanted) => {
-                let named =
-                    self.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
-                source = named.map(|(_, part)| part).find(|part| !part.secrets.is_empty());
-            }
+            Kind::Header(name) => source = self.header(name),
             Kind::Body => {
                 let match_start = span.as_ref().map_or(text.len(), |it| it.start);
                 let nameless = fields::nameless_start(text);
@@ -155,6 +170,25 @@ impl<'a> Request<'a> {
         if may_tell { visible(blanked.as_bytes()) } else { self.message(message, None) }
     }
 
+    /// The first of that name to hold a secret.
+    fn header(&self, wanted: &[u8]) -> Option<&Part<'a>> {
+        let named = self.headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        named.map(|(_, part)| part).find(|part| !part.secrets.is_empty())
+    }
+
+    /// Whether an argument's name is in truth a piece of JSON that was read as a form.
+    fn is_body_text(&self, variable: &str, key: &[u8]) -> bool {
+        let looks_so =
+            || [b"\":", b"\",", b"\"}"].iter().any(|it| memmem::find(key, *it).is_some());
+        let is_in_query = || {
+            let name = [&Decoded::new(key).folded()[..], b"="].concat();
+            memmem::find(&Decoded::new(self.uri.text).folded(), &name).is_some()
+        };
+        variable.starts_with("ARGS")
+            && !key.is_empty()
+            && (looks_so() || self.has_ndjson && !is_in_query())
+    }
+
     fn known_secrets(&self, text: &[u8]) -> Vec<Range<usize>> {
         let decoded = Decoded::new(text);
         let (folded, mut found) = (decoded.folded(), Vec::new());
@@ -166,13 +200,14 @@ impl<'a> Request<'a> {
     }
 
     fn kind<'t>(&self, target: &'t [u8]) -> Kind<'t> {
-        let colon = memchr::memchr(b':', target).unwrap_or(target.len());
-        let key = target.get(colon + 1..).unwrap_or_default();
-        let variable = String::from_utf8_lossy(&target[..colon]).to_ascii_uppercase();
+        let (variable, key) = split(target);
         let lower_key = String::from_utf8_lossy(key).to_ascii_lowercase();
         let is_tally = ["score", "threshold", "paranoia"].iter().any(|it| lower_key.contains(it));
         match &*variable {
             it if it.starts_with('&') || it.ends_with("_NAME") => Kind::Harmless,
+            it if self.is_body_text(it, key) => Kind::Nameless,
+            // A cookie may have no name, and is then taken for one.
+            "REQUEST_COOKIES_NAMES" => Kind::Header(b"cookie"),
             it if it.ends_with("_NAMES") => Kind::Harmless,
             "REQUEST_COOKIES" | "SESSIONID" => Kind::Secret,
             _ if self.masker.is_secret(key) || lower_key.contains("request_cookies") => {
@@ -188,6 +223,13 @@ impl<'a> Request<'a> {
             _ => Kind::Field,
         }
     }
+}
+
+/// The variable, in upper case, and the key.
+fn split(target: &[u8]) -> (String, &[u8]) {
+    let colon = memchr::memchr(b':', target).unwrap_or(target.len());
+    let variable = String::from_utf8_lossy(&target[..colon]).to_ascii_uppercase();
+    (variable, target.get(colon + 1..).unwrap_or_default())
 }
 
 impl Part<'_> {
@@ -249,6 +291,26 @@ mod tests {
         ] {
             assert_eq!(shown(&mut masker.request(URI, HEADERS), target, excerpt), expected);
         }
+    }
+
+    #[test]
+    fn keys_that_are_no_names() {
+        let masker = Masker::default();
+        let target = |request: &Request<'_>, it: &str| visible(&request.target(it.as_bytes()));
+        let mut form = masker.request(URI, &[(b"Cookie", b"id=1; Crumb<b>")]);
+        for name in ["ARGS:password", "ARGS_NAMES:a\"><b>", "REQUEST_COOKIES:id", "XML:/*"] {
+            assert_eq!(target(&form, name), name);
+        }
+        assert_eq!(target(&form, r#"ARGS_NAMES:{"pass":"hunter<b>"}"#), "ARGS_NAMES:[masked]");
+        let cookie = "REQUEST_COOKIES_NAMES:Crumb<b>";
+        assert_eq!(target(&form, cookie), "REQUEST_COOKIES_NAMES:[masked]");
+        assert_eq!(shown(&mut form, cookie, "Crumb«<b>»"), "«[masked]»");
+
+        let mut lines = masker.request(URI, &[(b"Content-Type", b"application/x-ndjson")]);
+        assert_eq!(target(&lines, "ARGS:q"), "ARGS:q");
+        assert_eq!(target(&lines, "ARGS_NAMES:ter2<b>"), "ARGS_NAMES:[masked]");
+        assert_eq!(shown(&mut lines, "TX:1", "hunter2«' or 1»"), "«[masked]»");
+        assert_eq!(shown(&mut lines, "ARGS_NAMES:ter2<b>", "ter2«<b>»"), "[masked]«<b>»");
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use weir_engine::LogEntry;
 use weir_exchange::report::Action;
+use weir_mask::{MASK, Masker};
 
 use crate::finding::Finding;
 
@@ -18,6 +19,9 @@ const MAX_NAME: usize = 80;
 pub fn compose(finding: &Finding<'_>) -> String {
     let Finding { request, status, .. } = finding;
     let path = request.uri.split(|byte| b"?#;".contains(byte)).next().unwrap_or_default();
+    let masker = Masker::default();
+    let masked = masker.uri(path);
+    let path = if masked.contains(MASK) { masked.as_bytes() } else { path };
     let mut line = format!(
         "{} client={} method={} uri=\"{}\" status={}",
         if finding.action == Action::Blocked { "blocked" } else { "detected" },
@@ -32,18 +36,18 @@ pub fn compose(finding: &Finding<'_>) -> String {
     if let Some(reason) = finding.reason {
         append(&mut line, format_args!(" [refused \"{reason}\"]"));
     }
-    append_entries(&mut line, finding.log);
+    append_entries(&mut line, finding.log, &masker.request(request.uri, request.headers));
     append(&mut line, format_args!(" event={}", finding.id));
     line
 }
 
-fn append_entries(line: &mut String, log: &[LogEntry]) {
+fn append_entries(line: &mut String, log: &[LogEntry], request: &weir_mask::Request<'_>) {
     // Room is kept for the last entry, since that is usually the rule that blocked.
     let Some((last, earlier)) = log.split_last() else { return };
-    let last = Entry(last).to_string();
+    let last = Entry(last, request).to_string();
     for (index, entry) in earlier.iter().enumerate() {
         let before = line.len();
-        append(line, Entry(entry));
+        append(line, Entry(entry, request));
         if line.len() + last.len() > MAX_LINE {
             line.truncate(before);
             append(line, format_args!(" [{} more]", earlier.len() - index));
@@ -58,7 +62,7 @@ fn append(line: &mut String, text: impl Display) {
     let _ = write!(line, "{text}");
 }
 
-struct Entry<'a>(&'a LogEntry);
+struct Entry<'a>(&'a LogEntry, &'a weir_mask::Request<'a>);
 
 impl Display for Entry<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -66,7 +70,7 @@ impl Display for Entry<'_> {
         let rule = rule.as_ref().map_or(&"refused" as &dyn Display, |id| id);
         write!(out, " [{rule} \"{}\"", Escaped(message, MAX_MESSAGE))?;
         if !target.is_empty() {
-            write!(out, " in \"{}\"", Escaped(target, MAX_NAME))?;
+            write!(out, " in \"{}\"", Escaped(&self.1.target(target), MAX_NAME))?;
         }
         out.write_char(']')
     }
@@ -138,6 +142,13 @@ mod tests {
         for uri in ["/a?token=secret", "/a#token=secret", "/a;jsessionid=secret?b"] {
             assert!(line(b"GET", uri.as_bytes(), &[]).contains(r#" uri="/a" "#), "{uri}");
         }
+    }
+
+    #[test]
+    fn masks_tokens_in_the_path_and_body_text_in_targets() {
+        let line = line(b"GET", b"/a/eyJh.eyJ.c", &[entry(7, b"", br#"ARGS:{"pass":"it"}"#)]);
+        assert!(line.contains(r#"uri="/a/[masked]""#), "{line}");
+        assert!(line.contains(r#"in "ARGS:[masked]""#), "{line}");
     }
 
     #[test]

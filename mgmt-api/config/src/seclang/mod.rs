@@ -3,7 +3,7 @@
 //! Nothing here depends on the policy's name, mode, lists or exclusions, so policies that differ
 //! only in those get the same file, and share what is compiled from it.
 
-mod ndjson;
+pub mod ndjson;
 mod settings;
 
 use std::collections::BTreeMap;

@@ -1,5 +1,10 @@
 //! The rules that inspect NDJSON, for which ModSecurity has no processor.
 
+use std::ops::RangeInclusive;
+
+/// The ids of the rules for NDJSON. Each looks at a whole body, whatever target it reports.
+pub const NDJSON_RULES: RangeInclusive<u32> = 200_130..=200_135;
+
 /// The rules of both releases that ordinary JSON text matches, up to paranoia level 2.
 const PUNCTUATION: [u32; 8] = [932200, 942200, 942260, 942330, 942340, 942360, 942370, 942430];
 const PUNCTUATION_SINCE_4: [u32; 4] = [920540, 932370, 942362, 942520];
