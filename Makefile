@@ -6,18 +6,36 @@ LINTERS := target/linters/bin
 # The project's own files that match the patterns, whether or not git knows them yet.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build run test bench lint deb install uninstall clean
+.PHONY: build console run test test-rust test-ui screenshots bench lint deb install uninstall clean
+.NOTPARALLEL:
 
-build:
-	@.ci/setup build
+build: console
 	cargo build --release --locked
+
+# The program has the console built into it.
+console:
+	@.ci/setup build
+	@$(MAKE) --no-print-directory --silent ui/dist/index.html
+
+ui/dist/index.html: $(call files,ui ':!ui/tests') mgmt-api/server/openapi.json
+	npm --prefix ui run --silent build -- --logLevel warn
 
 run: build
 	@python3 tests/demo.py target/release/weir
 
-test:
+test: test-rust test-ui
+
+test-rust: console
 	@.ci/setup test
 	cargo test --release --locked --no-fail-fast
+
+test-ui: build
+	@.ci/setup browser
+	npm --prefix ui test
+
+screenshots: build
+	@.ci/setup browser
+	npm --prefix ui run screenshots
 
 bench: build
 	@.ci/setup bench
@@ -31,6 +49,7 @@ lint:
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/ruff check
 	$(LINTERS)/mypy $(call files,'*.py')
+	npm --prefix ui run lint
 	shellcheck .ci/run .ci/setup $(call files,'*.sh' 'mgmt-api/package/deb/p*')
 
 deb: build
@@ -45,4 +64,4 @@ uninstall:
 	mgmt-api/package/install.sh uninstall
 
 clean:
-	rm -rf target
+	rm -rf target ui/dist ui/node_modules ui/src/api/generated

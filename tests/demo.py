@@ -21,7 +21,7 @@ and an SQL injection, which gets 403 and a line below:
 
     curl -i 'http://localhost:{port}/search?q=1%27+OR+%271%27=%271'
 
-Then see why it was blocked:
+Then see why it was blocked, in the console or with:
 
     {program} events
 
@@ -73,6 +73,8 @@ def main(program: str, *flags: str) -> int:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: weir.terminate())
         if weir.stdout and (ready := weir.stdout.readline()):
+            # The console's address and its set-up code follow.
+            ready += weir.stdout.readline() + weir.stdout.readline()
             print(ready + INVITATION.format(port=port, program=program), flush=True)
         return weir.wait()
 

@@ -76,6 +76,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         trusts_rules: args.trust_rules,
         machine,
     };
+    let setup_code = weir_server::setup_code(&folders.state, &store)?;
     let staging = (setup.clone(), store);
     let Some(start) = inbox.unless_stopped(move || boot.stage(&staging.0, &staging.1)) else {
         return Ok(ExitCode::SUCCESS);
@@ -85,7 +86,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let url = admin_url(admin.local_addr()?);
     weir_server::admin_token(&folders.state).context(ADMIN_TOKEN)?;
     let _published = folders.publish(&url)?;
-    let greeting = greeting(&start, &url, &folders);
+    let greeting = greeting(&start, &url, &folders, setup_code);
     let job = learning.as_ref().map(|it| it.job_file().to_owned());
     let switchboard = Switchboard::open(&folders.run, program.clone(), job, inbox.sender())?;
     let assignment = Assignment { setup: setup.clone(), control: switchboard.socket.clone() };
@@ -168,7 +169,12 @@ pub fn say(message: fmt::Arguments<'_>) {
     let _ = io::stderr().write_all(format!("weir: {message}\n").as_bytes());
 }
 
-fn greeting(start: &Start, admin_url: &str, folders: &Folders) -> String {
+fn greeting(
+    start: &Start,
+    admin_url: &str,
+    folders: &Folders,
+    setup_code: Option<PathBuf>,
+) -> String {
     let sites: Vec<_> = start.config.sites.values().collect();
     let serving = match sites[..] {
         [] => ", with no site".to_owned(),
@@ -183,7 +189,11 @@ fn greeting(start: &Start, admin_url: &str, folders: &Folders) -> String {
     };
     let token = Path::join(&folders.state, ADMIN_TOKEN);
     let mut text = format!("weir: ready{serving}\n");
-    text += &format!("weir: manage it at {admin_url}, with the token in {}\n", token.display());
+    text += &format!("weir: the console and the API are at {admin_url}\n");
+    text += &match setup_code {
+        Some(file) => format!("weir: the console's set-up code is in {}\n", file.display()),
+        None => format!("weir: the API's token is in {}\n", token.display()),
+    };
     if !folders.lasts() {
         text += "weir: changes and events go when it stops; to keep them, give it a --state of its own\n";
     }

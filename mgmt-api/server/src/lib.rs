@@ -8,6 +8,7 @@ mod alarms;
 mod app;
 mod backup;
 mod config;
+mod console;
 mod deploy;
 mod events;
 mod extract;
@@ -68,7 +69,7 @@ pub fn serve(setup: Setup, host: Arc<dyn Host>, listener: TcpListener) -> Result
         let app = Arc::new(App::open(setup, host)?);
         start_tasks(&app);
         let router = (openapi::described(routes()))
-            .fallback(problem::no_route)
+            .fallback(console::serve)
             .method_not_allowed_fallback(problem::no_method)
             .layer(axum::extract::DefaultBodyLimit::max(extract::LARGEST_DOCUMENT));
         listener::serve(listener, router, app).await

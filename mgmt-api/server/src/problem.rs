@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::io;
 
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -115,10 +115,6 @@ impl IntoResponse for Problem {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         (status, [(CONTENT_TYPE, PROBLEM_JSON)], axum::Json(self)).into_response()
     }
-}
-
-pub async fn no_route(uri: Uri) -> Problem {
-    Problem::not_found(format!("there is nothing at {}; see /api/v1/openapi.json", uri.path()))
 }
 
 pub async fn no_method(method: Method) -> Problem {

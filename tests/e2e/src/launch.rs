@@ -99,7 +99,7 @@ impl Launch {
     /// Has it keep its state in `state` in its folder. It starts with the matchers that other tests
     /// have compiled.
     pub fn managed(self) -> Self {
-        let cache = built("test-matchers");
+        let cache = built("../tmp/matchers");
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
         fs::create_dir_all(self.dir().join("state")).unwrap();
         symlink(cache, self.dir().join("state/cache")).unwrap();

@@ -4,6 +4,7 @@
 mod exclusions;
 mod learner;
 mod preview;
+mod seclang;
 
 use axum::extract::State;
 use serde::Serialize;
@@ -27,6 +28,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .merge(exclusions::routes())
         .merge(learner::routes())
         .merge(preview::routes())
+        .merge(seclang::routes())
 }
 
 /// It blocks. The files that `subject` names must last until it returns.

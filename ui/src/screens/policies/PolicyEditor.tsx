@@ -1,0 +1,88 @@
+import { Tabs } from "@mantine/core";
+import { useForm } from "@mantine/form";
+import type { ReactNode } from "react";
+import { useParams, useSearchParams } from "react-router-dom";
+import { POLICY } from "@/api/generated/defaults";
+import type { Config } from "@/api/types";
+import { useDraft } from "@/draft/draft";
+import { DraftForm } from "@/draft/DraftForm";
+import { Loaded } from "@/parts/Loaded";
+import { Empty, Page } from "@/parts/Page";
+import { CustomRules } from "./CustomRules";
+import { Exclusions } from "./Exclusions";
+import type { Values } from "./form";
+import { General } from "./General";
+import { Limits } from "./Limits";
+import { Pruning } from "./Pruning";
+import { RuleBrowser } from "./RuleBrowser";
+
+const TABS = [
+  { value: "general", title: "General", Content: General },
+  { value: "pruning", title: "Pruning", Content: Pruning },
+  { value: "rules", title: "Rules", Content: RuleBrowser },
+  { value: "exclusions", title: "Exclusions", Content: Exclusions },
+  { value: "custom", title: "Custom rules", Content: CustomRules },
+  { value: "limits", title: "Lists and limits", Content: Limits },
+];
+
+function save(config: Config, { name, ...policy }: Values): void {
+  const stack = policy.pruning === "stack" ? {} : { without: [], static_paths: [] };
+  config.policies = { ...config.policies, [name]: { ...policy, ...stack } };
+}
+
+function Form({ config: { policies = {} }, name }: { config: Config; name?: string }): ReactNode {
+  const [params, setParams] = useSearchParams();
+  const show = (tab: string | null) => setParams({ tab: tab ?? "" }, { replace: true });
+  function checkName(value: string): string | null {
+    const fault = !value
+      ? "Give it a name."
+      : value !== name && Object.hasOwn(policies, value)
+        ? "There is a policy of this name."
+        : null;
+    if (fault) show("general");
+    return fault;
+  }
+  const form = useForm<Values>({
+    initialValues: { ...POLICY, ...policies[name ?? ""], name: name ?? "" },
+    validate: { name: checkName },
+  });
+  return (
+    <DraftForm form={form} prefix={`policies.${form.values.name}.`} save={save}>
+      <Tabs
+        value={TABS.find(({ value }) => value === params.get("tab"))?.value ?? "general"}
+        onChange={show}
+        keepMounted={false}
+      >
+        <Tabs.List mb="md">
+          {TABS.map(({ value, title }) => (
+            <Tabs.Tab key={value} value={value}>
+              {title}
+            </Tabs.Tab>
+          ))}
+        </Tabs.List>
+        {TABS.map(({ value, Content }) => (
+          <Tabs.Panel key={value} value={value}>
+            <Content form={form} name={name} />
+          </Tabs.Panel>
+        ))}
+      </Tabs>
+    </DraftForm>
+  );
+}
+
+export default function PolicyEditor(): ReactNode {
+  const { name } = useParams();
+  return (
+    <Page title={name ? `Policy ${name}` : "New policy"}>
+      <Loaded query={useDraft().config}>
+        {(config) =>
+          name && !Object.hasOwn(config.policies ?? {}, name) ? (
+            <Empty title="There is no such policy" />
+          ) : (
+            <Form key={name} config={config} name={name} />
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,137 @@
+import { SimpleGrid, Stack } from "@mantine/core";
+import { type ReactNode, useMemo } from "react";
+import { api, COSTLY } from "@/api/client";
+import type { Schema } from "@/api/types";
+import { Editable } from "@/draft/DraftForm";
+import { Words } from "@/draft/fields";
+import { micros, plural } from "@/format";
+import { DataTable } from "@/parts/DataTable";
+import { Loaded } from "@/parts/Loaded";
+import { Panel } from "@/parts/Page";
+import type { Tab } from "./form";
+import { type Level, Levels } from "./Levels";
+import { useRules } from "./RuleBrowser";
+
+const LEVELS: Level[] = [
+  { value: "off", title: "Off", about: "Every rule is evaluated as it is written." },
+  {
+    value: "exact",
+    title: "Exact",
+    about: "Leaves out what this policy's settings already decide. Verdicts stay the same.",
+  },
+  {
+    value: "stack",
+    title: "Stack",
+    about: "Also leaves out rules for what the site does not run. Less is blocked.",
+  },
+];
+
+function figures({ kept, removed, micros: cost, requests }: Schema<"PruningLevel">): ReactNode {
+  return (
+    <>
+      <b>{kept.length}</b> rules kept, {removed.length} removed
+      <br />
+      {cost == null ? (
+        "No traffic to measure on yet"
+      ) : (
+        <>
+          <b>{micros(cost)}</b> a request, measured on {requests}
+        </>
+      )}
+    </>
+  );
+}
+
+function Lists({
+  level,
+  messages,
+}: {
+  level: Schema<"PruningLevel">;
+  messages: Map<number, string>;
+}): ReactNode {
+  const rule = (id: number) => `${id} ${messages.get(id) ?? ""}`;
+  // Those that the operator has chosen to lose come first, and then other rules that look for attacks.
+  const weight = ({ rule, why }: Schema<"RemovedRule">) =>
+    2 * Number(why.startsWith("only for")) + Number(Boolean(messages.get(rule)));
+  const removed = [...level.removed].sort((a, b) => weight(b) - weight(a));
+  return (
+    <SimpleGrid cols={2} key={level.level}>
+      <DataTable
+        label="Kept rules"
+        rows={level.kept}
+        id={(id) => id}
+        pageSize={10}
+        columns={[{ title: `${plural(level.kept.length, "rule")} kept`, cell: rule }]}
+      />
+      <DataTable
+        label="Removed rules"
+        rows={removed}
+        id={(it) => it.rule}
+        pageSize={10}
+        columns={[
+          { title: `${plural(removed.length, "rule")} removed`, cell: (it) => rule(it.rule) },
+          { title: "Why", width: 200, cell: (it) => it.why },
+        ]}
+      />
+    </SimpleGrid>
+  );
+}
+
+export function Pruning({ form, name }: Tab): ReactNode {
+  const path = { name: name ?? "" };
+  const pruning = api.useQuery(
+    "get",
+    "/api/v1/policies/{name}/pruning",
+    { params: { path } },
+    { ...COSTLY, enabled: Boolean(name) },
+  );
+  const rules = useRules({ form, name }).data?.rules;
+  const messages = useMemo(() => new Map(rules?.map((rule) => [rule.id, rule.message ?? ""])), [rules]);
+  const tags = [...new Set(rules?.flatMap((rule) => rule.tags))]
+    .filter((tag) => /^(language|platform)-(?!multi)/.test(tag))
+    .sort();
+  const measured = (value: string) => pruning.data?.levels.find(({ level }) => level === value);
+  const levels = LEVELS.map((level) => ({
+    ...level,
+    figures: [measured(level.value)].map((it) => it && figures(it))[0],
+  }));
+  const chosen = measured(form.values.pruning);
+
+  return (
+    <Stack>
+      <Editable>
+        <Panel
+          title="Pruning"
+          about="The figures are of the policy as it is in force, on its recent traffic and without any cache."
+        >
+          <Levels
+            label="Pruning level"
+            levels={levels}
+            {...form.getInputProps("pruning")}
+            value={form.values.pruning}
+          />
+          {form.values.pruning === "stack" && (
+            <SimpleGrid cols={2}>
+              <Words
+                label="The site does not run"
+                description="Languages and platforms, by their tags."
+                data={tags}
+                {...form.getInputProps("without")}
+              />
+              <Words
+                label="Static paths"
+                description="Plain GETs below these are not inspected at all."
+                {...form.getInputProps("static_paths")}
+              />
+            </SimpleGrid>
+          )}
+        </Panel>
+      </Editable>
+      {name && (
+        <Loaded query={pruning} waiting="Measuring each level. The first time, that can take a minute.">
+          {() => chosen && <Lists level={chosen} messages={messages} />}
+        </Loaded>
+      )}
+    </Stack>
+  );
+}

@@ -1,0 +1,85 @@
+import { useQuery } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { answer, client } from "@/api/client";
+import type { Schema } from "@/api/types";
+import { count } from "@/format";
+import { type Column, DataTable } from "@/parts/DataTable";
+import { Loaded } from "@/parts/Loaded";
+import { Notice } from "@/parts/Notice";
+import { Empty, Page } from "@/parts/Page";
+import { eventsLink, resolved, Scope, useFilters } from "@/parts/scope";
+import { To } from "@/parts/To";
+
+type Group = Schema<"FalsePositive">;
+
+function figure(title: string, key: "clean_clients" | "clients" | "events"): Column<Group> {
+  return {
+    title,
+    width: title.length * 7 + 42,
+    isNumber: true,
+    order: (group) => group[key],
+    cell: (group) => count(group[key]),
+  };
+}
+
+export default function Tuning(): ReactNode {
+  const [filters, change] = useFilters({ range: "7d" });
+  const suspects = useQuery({
+    queryKey: ["false-positives", filters],
+    queryFn: () =>
+      answer(
+        client.GET("/api/v1/events/false-positives", {
+          params: { query: { ...resolved(filters), limit: 200 } },
+        }),
+      ),
+  });
+  const link = ({ site, rule, path, target, example }: Group) =>
+    eventsLink({ ...filters, site, rule: String(rule), path, target }, example);
+  const columns: Column<Group>[] = [
+    {
+      title: "Rule",
+      order: (group) => group.rule,
+      cell: (group) => (
+        <>
+          <To to={link(group)}>{group.rule}</To> {group.message}
+        </>
+      ),
+    },
+    { title: "Site", width: 90, order: (group) => group.site, cell: (group) => group.site },
+    { title: "Path", width: 150, order: (group) => group.path, cell: (group) => group.path },
+    { title: "Target", width: 170, order: (group) => group.target, cell: (group) => group.target },
+    figure("Clean clients", "clean_clients"),
+    figure("Events", "events"),
+  ];
+  return (
+    <Page
+      title="Tuning"
+      about="Likely false positives. An attacker trips many rules; a clean client trips only this one, in this field."
+      action={<Scope filters={filters} change={change} />}
+    >
+      <Loaded query={suspects}>
+        {({ groups, partial }) => (
+          <>
+            {partial && (
+              <Notice tone="info">There are so many events that only the latest were examined.</Notice>
+            )}
+            {groups.length > 0 ? (
+              <DataTable
+                label="Likely false positives"
+                rows={groups}
+                columns={columns}
+                id={link}
+                isLinked
+                pageSize={20}
+              />
+            ) : (
+              <Empty title="Nothing looks like a false positive">
+                Run a new policy in detect mode for some days, and come back before you let it block.
+              </Empty>
+            )}
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
