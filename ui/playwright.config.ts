@@ -2,7 +2,9 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { defineConfig } from "@playwright/test";
 
-const onPath = process.env.PATH?.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+const onPath = process.env.PATH?.split(delimiter)
+  .map((folder) => join(folder, "chromium"))
+  .find(existsSync);
 
 export default defineConfig({
   testDir: "tests",
@@ -19,7 +21,10 @@ export default defineConfig({
     actionTimeout: 90_000,
     screenshot: "only-on-failure",
     contextOptions: { reducedMotion: "reduce" },
-    launchOptions: { executablePath: process.env.CHROMIUM ?? onPath, args: ["--disable-gpu", "--disable-quic"] },
+    launchOptions: {
+      executablePath: process.env.CHROMIUM ?? onPath,
+      args: ["--disable-gpu", "--disable-quic"],
+    },
   },
   projects: [
     { name: "tests", testMatch: "*.spec.ts" },

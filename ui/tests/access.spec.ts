@@ -23,7 +23,9 @@ test("a viewer cannot edit", async ({ page, weir }) => {
   await expect(page.getByText("This screen takes the role admin")).toBeVisible();
 
   const { csrf_token } = await (await page.request.get("/api/v1/session")).json();
-  const forced = await page.request.post("/api/v1/config/rollback", { headers: { "X-CSRF-Token": csrf_token } });
+  const forced = await page.request.post("/api/v1/config/rollback", {
+    headers: { "X-CSRF-Token": csrf_token },
+  });
   expect(await forced.json()).toMatchObject({ status: 403, detail: expect.stringContaining("operator") });
 });
 
@@ -51,7 +53,10 @@ test("the console says so when Weir is gone", async ({ page, weir }) => {
   await expect(page.getByRole("alert")).toContainText("Weir cannot be reached.");
 });
 
-test("an administrator adds a user and a token, takes a backup, and finds it all in the audit trail", async ({ page, weir }) => {
+test("an administrator adds a user and a token, takes a backup, and finds it all in the audit trail", async ({
+  page,
+  weir,
+}) => {
   await signIn(page, weir, "admin", "/users");
   await button(page, "Add a user").click();
   await field(page, "Name").fill("night-shift");
@@ -64,7 +69,9 @@ test("an administrator adds a user and a token, takes a backup, and finds it all
   await field(page, "What it is for").fill("monitoring");
   await page.keyboard.press("Enter");
   const token = await field(page, "Token").inputValue();
-  expect((await fetch(`${weir.url}/metrics`, { headers: { Authorization: `Bearer ${token}` } })).status).toBe(200);
+  expect((await fetch(`${weir.url}/metrics`, { headers: { Authorization: `Bearer ${token}` } })).status).toBe(
+    200,
+  );
 
   await page.goto("/backup");
   await field(page, "Passphrase").fill(PASSWORD);
@@ -74,5 +81,6 @@ test("an administrator adds a user and a token, takes a backup, and finds it all
   expect(await (await download).failure()).toBeNull();
 
   await menu(page, "Audit trail").click();
-  for (const name of ["night-shift", "monitoring", "backup"]) await expect(page.getByRole("table")).toContainText(name);
+  for (const name of ["night-shift", "monitoring", "backup"])
+    await expect(page.getByRole("table")).toContainText(name);
 });

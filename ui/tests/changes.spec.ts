@@ -49,6 +49,8 @@ test("a site is added with a new certificate, and a fault is shown at its field"
   await button(page, "Save and review").click();
   await button(page, "Apply").click();
   await expect(page.getByText("Revision 3 is in force.")).toBeVisible();
-  const response = await page.request.get(`https://${weir.host}:18443${ATTACK.uri}`, { ignoreHTTPSErrors: true });
+  const response = await page.request.get(`https://${weir.host}:18443${ATTACK.uri}`, {
+    ignoreHTTPSErrors: true,
+  });
   expect(response.status()).toBe(403);
 });

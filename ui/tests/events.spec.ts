@@ -39,7 +39,9 @@ test("an event full of HTML and script shows as text", async ({ page, weir }) =>
   const request = page.getByRole("region", { name: "Request" });
   await expect(request).toContainText(`X-Note: ${html}`);
   await expect(request.locator("mark").first()).toBeVisible();
-  await expect(page.getByRole("region", { name: "Rules" }).locator("mark", { hasText: "<script>" }).first()).toBeVisible();
+  await expect(
+    page.getByRole("region", { name: "Rules" }).locator("mark", { hasText: "<script>" }).first(),
+  ).toBeVisible();
   await expect(injected).toHaveCount(0);
 });
 

@@ -29,7 +29,8 @@ export const test = base.extend<{ weir: Instance }>({
 
 /** Makes a user named after the role, and opens `path` as them. */
 export async function signIn(page: Page, weir: Instance, role: string, path = "/") {
-  for (const name of new Set(["admin", role])) await weir.api("POST", "/users", { name, role: name, password: PASSWORD });
+  for (const name of new Set(["admin", role]))
+    await weir.api("POST", "/users", { name, role: name, password: PASSWORD });
   await page.goto(path);
   await page.getByLabel("Name").fill(role);
   await field(page, "Password").fill(PASSWORD);
@@ -40,7 +41,8 @@ export async function signIn(page: Page, weir: Instance, role: string, path = "/
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 
 /** By its label, which may have the star of a required field. */
-export const field = (page: Page, label: string) => page.getByLabel(new RegExp(`^${label}( \\*)?$`)).and(page.locator("input, select, textarea"));
+export const field = (page: Page, label: string) =>
+  page.getByLabel(new RegExp(`^${label}( \\*)?$`)).and(page.locator("input, select, textarea"));
 
 export const menu = (page: Page, name: string) => page.getByRole("navigation").getByRole("link", { name });
 

@@ -101,7 +101,13 @@ export class Instance {
 
   /** Gives the status of the response. */
   async send({ uri, method = "GET", client = "192.0.2.1", headers, body = "" }: Request) {
-    const own = Object.fromEntries(headers ?? [["Host", "shop.example.test"], ["User-Agent", "test"], ["Accept", "*/*"]]);
+    const own = Object.fromEntries(
+      headers ?? [
+        ["Host", "shop.example.test"],
+        ["User-Agent", "test"],
+        ["Accept", "*/*"],
+      ],
+    );
     const options = { method, path: uri, agent: this.agent, headers: { ...own, "X-Forwarded-For": client } };
     const [response] = await once(request(`http://${this.address}`, options).end(body), "response");
     await once(response.resume(), "end");

@@ -6,7 +6,9 @@ test("a change of pruning level takes effect, and shows what it removes", async 
   const php = { uri: "/?q=%24_SERVER" };
   expect(await weir.send(php)).toBe(403);
   await signIn(page, weir, "operator", "/policies/shop?tab=pruning");
-  await expect(page.getByRole("radio", { name: /^Exact.*\d+ rules kept, \d+ removed.*s a request/ })).toBeChecked();
+  await expect(
+    page.getByRole("radio", { name: /^Exact.*\d+ rules kept, \d+ removed.*s a request/ }),
+  ).toBeChecked();
   await page.getByRole("radio", { name: /^Stack/ }).check();
   await field(page, "The site does not run").fill("language-php");
   await page.keyboard.press("Enter");

@@ -10,10 +10,20 @@ for (const colorScheme of ["light", "dark"] as const) {
     await signIn(page, weir, "admin");
     await expect(page.locator("html")).toHaveAttribute("data-mantine-color-scheme", colorScheme);
     for await (const name of screens(page, weir)) {
-      const { violations } = await new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] }).analyze();
+      const { violations } = await new AxeBuilder({ page })
+        .setLegacyMode()
+        .options({ resultTypes: ["violations"] })
+        .analyze();
       const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-      expect.soft(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`)), name).toEqual([]);
-      expect.soft(await page.evaluate("document.documentElement.scrollWidth"), name).toBeLessThanOrEqual(1024);
+      expect
+        .soft(
+          serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`)),
+          name,
+        )
+        .toEqual([]);
+      expect
+        .soft(await page.evaluate("document.documentElement.scrollWidth"), name)
+        .toBeLessThanOrEqual(1024);
     }
   });
 }

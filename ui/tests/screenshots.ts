@@ -22,7 +22,10 @@ test("screenshots", async ({ page, weir }) => {
     for (const colorScheme of ["dark", "light"] as const) {
       await page.emulateMedia({ colorScheme });
       await page.locator(`html[data-mantine-color-scheme=${colorScheme}]`).waitFor();
-      await page.screenshot({ path: join(ROOT, `target/screenshots/${colorScheme}/${name}.png`), fullPage: true });
+      await page.screenshot({
+        path: join(ROOT, `target/screenshots/${colorScheme}/${name}.png`),
+        fullPage: true,
+      });
     }
   }
 });

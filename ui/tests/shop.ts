@@ -37,25 +37,41 @@ function countries() {
 function traffic(count: number): Request[] {
   const flags = [join(ROOT, "tests/traffic.py"), "--count", String(count), "--attacks", "0.08"];
   const lines = execFileSync("python3", flags, { encoding: "utf8", maxBuffer: 2 ** 30 });
-  return lines.trim().split("\n").map((line) => JSON.parse(line));
+  return lines
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 }
 
 /** Sets up two sites, and sends them `count` requests in waves, over at least `seconds`. */
 export async function fill(weir: Instance, count: number, seconds = 0) {
   await weir.api("PUT", "/countries", countries());
   await weir.api("POST", "/certificates/shop/self-signed", { hosts: ["shop.example.test"] });
-  await weir.configure({}, {
-    sites: { shop: weir.site("shop", ["shop.example.test"]), partners: weir.site("partners", ["api.example.test"]) },
-    policies: {
-      shop: {
-        exclusions: [{ rules: [941100], path: "/admin/pages/*", targets: ["ARGS:html"], comment: "The editor posts HTML" }],
-        rate_limits: [{ requests: 10, seconds: 60, path: "/reset" }],
-        rules_before: `SecRule REQUEST_FILENAME "@beginsWith /internal" \\\n    "id:1000,phase:1,deny,log,msg:'Not from outside'"`,
+  await weir.configure(
+    {},
+    {
+      sites: {
+        shop: weir.site("shop", ["shop.example.test"]),
+        partners: weir.site("partners", ["api.example.test"]),
       },
-      partners: { preset: "api", mode: "detect" },
+      policies: {
+        shop: {
+          exclusions: [
+            {
+              rules: [941100],
+              path: "/admin/pages/*",
+              targets: ["ARGS:html"],
+              comment: "The editor posts HTML",
+            },
+          ],
+          rate_limits: [{ requests: 10, seconds: 60, path: "/reset" }],
+          rules_before: `SecRule REQUEST_FILENAME "@beginsWith /internal" \\\n    "id:1000,phase:1,deny,log,msg:'Not from outside'"`,
+        },
+        partners: { preset: "api", mode: "detect" },
+      },
+      learner: { window_seconds: seconds ? 10 : 1 },
     },
-    learner: { window_seconds: seconds ? 10 : 1 },
-  });
+  );
   const start = Date.now();
   for (const [index, request] of traffic(count).entries()) {
     const share = index / count;
@@ -63,9 +79,12 @@ export async function fill(weir: Instance, count: number, seconds = 0) {
     if (wait > 0) await setTimeout(wait);
     if (request.uri.startsWith("/api")) request.headers?.push(["Host", "api.example.test"]);
     await weir.send(request);
-    if (index % 100 === 0) await weir.send({ uri: `/reviews?text=${REVIEW}`, client: `192.0.2.${1 + ((index / 100) % 200)}` });
+    if (index % 100 === 0)
+      await weir.send({ uri: `/reviews?text=${REVIEW}`, client: `192.0.2.${1 + ((index / 100) % 200)}` });
   }
-  await expect.poll(async () => (await weir.api("GET", "/learner")).learner?.sites.shop?.report.order?.phases.length).toBeTruthy();
+  await expect
+    .poll(async () => (await weir.api("GET", "/learner")).learner?.sites.shop?.report.order?.phases.length)
+    .toBeTruthy();
 }
 
 /** Opens each screen in turn, and gives its name. Those in the menu are found there. */
@@ -73,8 +92,11 @@ export async function* screens(page: Page, weir: Instance) {
   const links = page.getByRole("navigation").locator("a[href^='/']");
   const inMenu = await links.evaluateAll((all) => all.map((link) => link.getAttribute("href") ?? ""));
   expect(inMenu).toContain("/acceleration");
-  const tabs = ["general", "pruning", "rules", "exclusions", "custom", "limits"].map((tab) => `/policies/shop?tab=${tab}`);
-  const shop = (path: string) => (path === "/acceleration" ? `${path}?site=shop` : path === "/" ? "/?range=5m" : path);
+  const tabs = ["general", "pruning", "rules", "exclusions", "custom", "limits"].map(
+    (tab) => `/policies/shop?tab=${tab}`,
+  );
+  const shop = (path: string) =>
+    path === "/acceleration" ? `${path}?site=shop` : path === "/" ? "/?range=5m" : path;
   for (const path of [...inMenu, "/welcome", "/sites/shop", ...tabs]) {
     await page.goto(shop(path));
     await loaded(page);

@@ -4,9 +4,15 @@ const HEAD = "Host: shop.example.test\nUser-Agent: test\nAccept: */*";
 
 const CASES: [string, RegExp][] = [
   [`GET /?q=shoes HTTP/1.1\n${HEAD}\n`, /Passes\..*takes [\d.]+ [µm]s/],
-  [`POST /a HTTP/1.1\r\n${HEAD}\r\nContent-Type: application/json\r\nContent-Length: 1\r\n\r\n{"q":"1' OR '1'='1"}\r\n`, /Blocked with 403.*942100.*ARGS:json\.q/s],
+  [
+    `POST /a HTTP/1.1\r\n${HEAD}\r\nContent-Type: application/json\r\nContent-Length: 1\r\n\r\n{"q":"1' OR '1'='1"}\r\n`,
+    /Blocked with 403.*942100.*ARGS:json\.q/s,
+  ],
   [`$ curl -sS 'https://shop.example.test/?a=1&b=2' \\\n  -H 'Accept: text/html'`, /Passes/],
-  [`curl https://shop.example.test/ --data-raw $'q=1\\' OR \\'1\\'=\\'1' --compressed`, /Blocked with 403.*ARGS:q/s],
+  [
+    `curl https://shop.example.test/ --data-raw $'q=1\\' OR \\'1\\'=\\'1' --compressed`,
+    /Blocked with 403.*ARGS:q/s,
+  ],
   [`curl -F 'note=<script>alert(1)</script>' shop.example.test`, /Blocked with 403.*ARGS:note/s],
   [`curl -XDELETE https://shop.example.test/a`, /Blocked with 403.*911100/s],
   [`curl -d @order.json https://shop.example.test/`, /A file cannot be read from here/],

@@ -3,6 +3,5 @@ import type { Screen } from "@/shell/screen";
 
 export default {
   menu: { title: "Acceleration", icon: Zap, section: "Watch", rank: 50 },
-
   pages: { "/acceleration": () => import("./Acceleration") },
 } satisfies Screen;

@@ -27,11 +27,8 @@ function WayBack({ number }: { number: number }): ReactNode {
     )) as Config;
     return answer(client.POST("/api/v1/config/diff", { body }));
   }
-  return (
-    <Loaded query={useQuery({ queryKey: ["way back", number], queryFn: compare, ...COSTLY })}>
-      {({ diff }) => <Diff text={diff.text} />}
-    </Loaded>
-  );
+  const outcome = useQuery({ queryKey: ["way back", number], queryFn: compare, ...COSTLY });
+  return <Loaded query={outcome}>{({ diff }) => <Diff text={diff.text} />}</Loaded>;
 }
 
 export function History(): ReactNode {

@@ -3,6 +3,5 @@ import type { Screen } from "@/shell/screen";
 
 export default {
   menu: { title: "Dashboard", icon: LayoutDashboard, section: "Watch", rank: 10 },
-
   pages: { "/": () => import("./Dashboard") },
 } satisfies Screen;

@@ -3,6 +3,5 @@ import type { Screen } from "@/shell/screen";
 
 export default {
   menu: { title: "Request tester", icon: FlaskConical, section: "Watch", rank: 40 },
-
   pages: { "/tester": () => import("./Tester") },
 } satisfies Screen;

@@ -3,6 +3,5 @@ import type { Screen } from "@/shell/screen";
 
 export default {
   menu: { title: "Tokens", icon: KeySquare, section: "Manage", rank: 40 },
-
   pages: { "/tokens": () => import("./Tokens") },
 } satisfies Screen;

@@ -3,6 +3,5 @@ import type { Screen } from "@/shell/screen";
 
 export default {
   menu: { title: "Tuning", icon: SlidersHorizontal, section: "Watch", rank: 30 },
-
   pages: { "/tuning": () => import("./Tuning") },
 } satisfies Screen;
