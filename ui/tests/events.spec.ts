@@ -61,7 +61,7 @@ test("filters stay in the URL, and apply to the live tail and the export", async
   await expect(rows).toHaveText([/\/first/]);
 
   const stream = page.waitForResponse(/events\/stream/);
-  await page.getByText("Live", { exact: true }).click();
+  await page.getByRole("switch", { name: "Live" }).click();
   await stream;
   await attack("192.0.2.2", "/other");
   await attack("192.0.2.1", "/second");

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { Agent, createServer, request, type Server } from "node:http";
+import { createServer, request, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -34,7 +34,7 @@ export class Instance {
   /** No other process has this address, so its ports are free. */
   readonly host = `127.${128 + (process.pid >> 16)}.${(process.pid >> 8) & 255}.${process.pid & 255}`;
   readonly address = `${this.host}:18080`;
-  readonly agent = new Agent({ keepAlive: true });
+
   readonly application = createServer((asked, answer) => asked.resume().on("end", () => answer.end("ok\n")));
   url = "";
   origin = "";
@@ -61,7 +61,6 @@ export class Instance {
   }
 
   async remove() {
-    this.agent.destroy();
     await this.stop();
     this.application.close();
     rmSync(this.state, { recursive: true });
@@ -99,7 +98,7 @@ export class Instance {
     return this.api("PUT", "/config", { ...config, ...rest });
   }
 
-  /** Gives the status of the response. */
+  /** Gives the status of the response. The connection is new, so no worker from before a change has it. */
   async send({ uri, method = "GET", client = "192.0.2.1", headers, body = "" }: Request) {
     const own = Object.fromEntries(
       headers ?? [
@@ -108,7 +107,7 @@ export class Instance {
         ["Accept", "*/*"],
       ],
     );
-    const options = { method, path: uri, agent: this.agent, headers: { ...own, "X-Forwarded-For": client } };
+    const options = { method, path: uri, agent: false, headers: { ...own, "X-Forwarded-For": client } };
     const [response] = await once(request(`http://${this.address}`, options).end(body), "response");
     await once(response.resume(), "end");
     return response.statusCode as number;

@@ -36,6 +36,8 @@ test("the editor shows the parser's error in its place", async ({ page, weir }) 
   await expect(page.getByRole("alert")).toContainText(/Line 2, column \d+: .*contians/);
   await expect(page.locator(".cm-lintRange-error").first()).toContainText("contians");
 
+  await editor.press("Control+A");
+  await editor.press("Backspace");
   await editor.fill(rule("contains"));
   await expect(page.getByRole("alert")).toHaveCount(0);
   await button(page, "Save and review").click();

@@ -41,6 +41,9 @@ const frame = EditorView.theme({
   ".cm-content": { caretColor: "var(--mantine-color-text)" },
   ".cm-placeholder": { color: "var(--mantine-color-dimmed)" },
   ".cm-tooltip": { background: "var(--mantine-color-body)" },
+  // CodeMirror draws these with data: URLs, which the Content-Security-Policy refuses.
+  ".cm-lintRange-error": { backgroundImage: "none", textDecoration: "underline wavy var(--bad)" },
+  ".cm-lint-marker-error": { content: "normal", borderRadius: "50%", background: "var(--bad)" },
 });
 
 export const seclang: Extension = [
