@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_engine::{CoreError, Deviation, Deviations, Engine, Interpreter, Rules, Transaction};
+use weir_engine::{
+    CoreError, Deviation, Deviations, Engine, Interpreter, Overlay, Rules, Transaction,
+};
 use weir_exchange::{Decision, Sample};
 use weir_modsecurity::Stock;
 use weir_replay::{Comparer, Comparison, Outcome};
@@ -88,11 +90,12 @@ pub struct Reference {
     library: Stock,
     interpreter: Interpreter,
     comparer: Comparer<Unverifiable>,
+    exclusions: Option<Arc<Overlay>>,
 }
 
 impl Reference {
-    /// `document` must be what the workers run, pruned as theirs is.
-    pub fn new(document: Document) -> Result<Self, Unverifiable> {
+    /// `document` must be what the workers run, pruned as theirs is, and `exclusions` what they lay over it.
+    pub fn new(document: Document, exclusions: Option<Arc<Overlay>>) -> Result<Self, Unverifiable> {
         if let Some(first) = Rules::compile(&document, Deviations::NONE)?.beyond_core().first() {
             return Err(CoreError::Unsupported(first.clone()).into());
         }
@@ -105,6 +108,7 @@ impl Reference {
                 let rules = Rules::compile(&inert.document, undone)?;
                 Ok(Arc::new(Interpreter::new(Arc::new(rules))?))
             }),
+            exclusions,
         })
     }
 
@@ -115,13 +119,14 @@ impl Reference {
 
     fn compare(&self, sample: &Sample<'_>) -> Result<Finding, Skip> {
         self.check_repeatable(sample)?;
-        let library = child::run(LIBRARY_LIMIT, || sample.play(&mut *self.library.transaction()));
+        let library =
+            child::run(LIBRARY_LIMIT, || self.play(sample, &mut *self.library.transaction()));
         let library = match library {
             Ok(decision) => decision.ok_or(Skip::Malformed)?,
             Err(Failure::TooSlow) => return Err(Skip::TooSlow),
             Err(Failure::Broken) => return Err(Skip::Failed),
         };
-        let play = |it: &mut dyn Transaction| outcome(&sample.play(it).unwrap_or_default());
+        let play = |it: &mut dyn Transaction| outcome(&self.play(sample, it).unwrap_or_default());
         let comparison =
             self.comparer.compare_by(&play, &outcome(&sample.decision), &outcome(&library));
         self.comparer.keep_at_most(KEPT_INTERPRETERS);
@@ -136,11 +141,16 @@ impl Reference {
         })
     }
 
+    fn play(&self, sample: &Sample<'_>, transaction: &mut dyn Transaction) -> Option<Decision> {
+        self.exclusions.iter().for_each(|overlay| transaction.exclude(overlay));
+        sample.play(transaction)
+    }
+
     /// Up to the first read of anything besides the request, the interpreter takes the path that
     /// the worker should have. So if it makes no such read, there is only one right outcome.
     fn check_repeatable(&self, sample: &Sample<'_>) -> Result<(), Skip> {
         let mut transaction = self.interpreter.transaction();
-        sample.play(&mut *transaction).ok_or(Skip::Malformed)?;
+        self.play(sample, &mut *transaction).ok_or(Skip::Malformed)?;
         match transaction.influences().unwrap_or_default() {
             // Our collections are empty, so they stand for any in which the worker found nothing.
             read if read.collection && !sample.is_stateless => Err(Skip::PersistentState),

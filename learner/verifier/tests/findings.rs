@@ -45,7 +45,7 @@ fn load(worker_rules: &str, rules: &str) -> (Interpreter, Result<Reference, Unve
         fs::write(dir.path().join(name), text).unwrap();
     }
     let worker = Interpreter::new(Arc::new(Rules::load(&dir.path().join("worker")).unwrap()));
-    (worker.unwrap(), Reference::new(weir_seclang::load(&dir.path().join("rules")).unwrap()))
+    (worker.unwrap(), Reference::new(weir_seclang::load(&dir.path().join("rules")).unwrap(), None))
 }
 
 fn with_sample<T>(worker: &Interpreter, uri: &str, then: impl FnOnce(Sample<'_>) -> T) -> T {

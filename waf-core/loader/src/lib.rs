@@ -21,7 +21,6 @@ use weir_seclang::Diagnostic;
 pub use cache_dir::default_cache_dir;
 pub use choice::{Checked, check};
 use compiled::Compiled;
-pub use digest::digest;
 pub use kind::{EngineKind, UnknownEngine};
 pub use options::{Options, Pruning};
 pub use parsed::Parsed;

@@ -46,7 +46,7 @@ impl Parsed {
         &self.document
     }
 
-    /// The [`digest`] of the rules, with that of a site's exclusions if it has any.
+    /// The digest of the rules, with that of a site's exclusions if it has any.
     pub fn digest(&self, exclusions: &[Exclusion]) -> u64 {
         let mut hasher = DefaultHasher::new();
         (self.digest, exclusions).hash(&mut hasher);

@@ -80,9 +80,10 @@ impl<'a> Turn<'a> {
 
 impl<'a> Policy<'a> {
     fn load(source: &'a Source) -> anyhow::Result<Self> {
-        let (document, _) = source.options.read(&source.file)?;
-        let digest = weir_loader::digest(&document);
-        let reference = Reference::new(document).map_err(|error| error.to_string());
-        Ok(Self { source, digest, reference })
+        let (parsed, exclusions) =
+            (source.options.parse(&source.file)?, &source.options.exclusions);
+        let reference = Reference::new(parsed.document().clone(), parsed.overlay(exclusions)?);
+        let reference = reference.map_err(|error| error.to_string());
+        Ok(Self { source, digest: parsed.digest(exclusions), reference })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use rustix::process::{Signal, Uid, geteuid};
-use serde_json::Value;
+use serde_json::{Value, json};
 use weir_e2e::Protocol::Http1;
 use weir_e2e::{LOAD_RULES, Launch, Load, Origin, Process, Weir, built, wait_for};
 use weir_engine::learning::{Entry, Lesson, build_table};
@@ -130,6 +130,21 @@ fn traffic_under_the_default_rules_agrees() {
     assert_eq!(site["unexplained"], 0);
     assert!(site["skipped"].as_object().unwrap().keys().all(|why| why == "over_budget"), "{site}");
     assert!(!weir.log().contains("ALARM"));
+}
+
+#[test]
+fn a_site_is_judged_with_its_exclusions() {
+    let weir = Launch::new(&Origin::forgetful().url).learning().flag("--verify", "100").start();
+    let exclusion = json!({ "rules": [942100], "path": "/notes", "targets": ["ARGS:text"] });
+    weir.api()
+        .change(|config| config["policies"]["default"]["exclusions"] = json!([exclusion]))
+        .ok();
+    let site = count_up(&weir, "/agreed", 30, || {
+        for (field, status) in [("/notes?text", 200), ("/notes?id", 403), ("/other?text", 403)] {
+            assert_eq!(get(&weir, &format!("{field}=1%27+or+1=1--")), status, "{field}");
+        }
+    });
+    assert_eq!([&site["explained"], &site["unexplained"]], [0, 0]);
 }
 
 #[test]
