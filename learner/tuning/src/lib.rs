@@ -1,10 +1,11 @@
 //! Tries policies on recent requests: previews, proposed exclusions, the request tester and the
-//! cost of each pruning level. `docs/tuning.md` describes them.
+//! cost of each pruning and paranoia level. `docs/tuning.md` describes them.
 //!
 //! The API writes a [`Question`], and the process that can see the archive answers it. No answer
 //! holds a client's bytes unmasked. This crate must not know HTTP, or where events are stored.
 
 mod comparison;
+mod cost;
 mod effect;
 mod lab;
 mod narrowing;
@@ -24,6 +25,7 @@ use weir_exchange::Contents;
 use weir_loader::Source;
 
 pub use crate::comparison::{Change, Replayed};
+pub use crate::cost::RulesCost;
 pub use crate::effect::{Effect, Example, Shift};
 use crate::lab::Lab;
 pub use crate::proposal::{Basis, Proposal, Remedy};
@@ -71,6 +73,8 @@ pub enum Subject {
     Request(Box<Regime>, String),
     /// What these rules cost these sites. For each level, a [`PruningLevel`].
     Pruning(Box<Source>, Vec<String>),
+    /// What each of these would cost these sites. For each, a [`RulesCost`].
+    Variants(Vec<Source>, Vec<String>),
 }
 
 /// Why there is no answer.
@@ -115,6 +119,9 @@ impl Question {
             }
             Subject::Pruning(source, sites) => {
                 serde_json::to_string(&pruning::levels(lab, source, sites)?)
+            }
+            Subject::Variants(sources, sites) => {
+                serde_json::to_string(&cost::compare(lab, sources, sites)?)
             }
         }?)
     }

@@ -3,18 +3,17 @@
 
 mod exclusions;
 mod learner;
+mod levels;
 mod preview;
 mod seclang;
 
 use axum::extract::State;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use weir_config::Config;
-use weir_tuning::{PruningLevel, Question, Subject, TestResult};
+use weir_tuning::{Question, Subject, TestResult};
 
 pub use self::learner::{heed_verifier, scrape};
 use crate::access::Viewer;
@@ -24,9 +23,9 @@ use crate::{App, Problem, Shared};
 pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new()
         .routes(routes!(test_request))
-        .routes(routes!(get_pruning))
         .merge(exclusions::routes())
         .merge(learner::routes())
+        .merge(levels::routes())
         .merge(preview::routes())
         .merge(seclang::routes())
 }
@@ -60,32 +59,6 @@ async fn test_request(
     app.blocking(move |app| {
         let current = app.deployer.current();
         ask(app, Subject::Request(Box::new(current.regime(&name)?), request.to_string())).map(Json)
-    })
-    .await
-}
-
-/// A policy's rules at each pruning level.
-#[derive(Serialize, ToSchema)]
-struct PruningLevels {
-    /// `off`, `exact` and `stack`.
-    levels: Vec<PruningLevel>,
-}
-
-/// Compare the pruning levels of a policy
-#[utoipa::path(get, path = "/policies/{name}/pruning", tag = "tuning", params(("name" = String, Path)),
-    responses((status = OK, description = "What each keeps, and costs", body = PruningLevels)))]
-async fn get_pruning(
-    State(app): State<Shared>,
-    _: Viewer,
-    Path(name): Path<String>,
-) -> Result<Json<PruningLevels>, Problem> {
-    app.blocking(move |app| {
-        let current = app.deployer.current();
-        let source = current.regime(&name)?.source;
-        let source =
-            source.ok_or_else(|| Problem::conflict(format!("the policy {name} is off")))?;
-        let sites = sites_of(&current.config, &name).cloned().collect();
-        Ok(Json(PruningLevels { levels: ask(app, Subject::Pruning(Box::new(source), sites))? }))
     })
     .await
 }
