@@ -61,6 +61,17 @@ impl Process {
         all.into_iter().filter(|mapping| mapping.title().contains(text)).collect()
     }
 
+    /// The memory that no file backs, in bytes. A worker's cache has a fixed size, and its pages
+    /// come as it fills, so it counts in full. It is the only mapping that asks for huge ones.
+    pub fn private_memory(self) -> u64 {
+        let taken = |mapping: Mapping| {
+            let is_cache = mapping.field("VmFlags").split(' ').any(|flag| flag == "hg");
+            let size = mapping.field(if is_cache { "Size" } else { "Anonymous" });
+            1024 * size.trim_end_matches(" kB").parse::<u64>().unwrap()
+        };
+        self.mappings("").into_iter().map(taken).sum()
+    }
+
     /// Its mappings of the buffers of snapshots.
     pub fn snapshot_buffers(self) -> Vec<Mapping> {
         let all = self.mappings("/weir-snapshots-").into_iter();

@@ -49,11 +49,6 @@ impl Process {
         self.status("VmHWM").unwrap().parse::<u64>().unwrap() * 1024
     }
 
-    /// The resident memory that no file backs, in bytes.
-    pub fn private_memory(self) -> u64 {
-        self.status("RssAnon").unwrap().parse::<u64>().unwrap() * 1024
-    }
-
     /// How many files it has open.
     pub fn open_files(self) -> usize {
         fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
