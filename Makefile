@@ -44,7 +44,7 @@ bench: build
 lint:
 	@.ci/setup lint
 	cargo fmt --check
-	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(call files,'*.c' '*.cc' '*.h')
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/ruff check

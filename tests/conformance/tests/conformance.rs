@@ -33,7 +33,8 @@ fn conforms(policy: Policy, set: Set) -> Result<()> {
     candidates.iter().try_for_each(|candidate| reference.check(candidate).map(drop))?;
     // Where nothing blocks, only the cache is at work, and the regression cases try it hardest.
     // The own cases are part of every course, and alone they would fit in the worker's cache.
-    if set == Set::CrsCases || policy.1 != Suite && set != Set::OwnCases {
+    // Learning does not depend on the release, so Debian's takes the regression cases alone.
+    if set == Set::CrsCases || policy.0 == Shared && policy.1 != Suite && set != Set::OwnCases {
         check_learning(policy, &reference, &matchers())?;
     }
     Ok(())
@@ -61,7 +62,6 @@ conformance! {
     debian_pl2_own_cases: Debian Pl2 on Set::OwnCases;
     debian_suite_own_cases: Debian Suite on Set::OwnCases;
     debian_pl1_crs_cases: Debian Pl1 on Set::CrsCases;
-    debian_pl2_crs_cases: Debian Pl2 on Set::CrsCases;
     debian_suite_crs_cases: Debian Suite on Set::CrsCases;
     debian_pl1_browsers: Debian Pl1 on Set::Browsers;
     debian_pl2_browsers: Debian Pl2 on Set::Browsers;

@@ -215,7 +215,8 @@ void weir_msc_exempt(Exchange *exchange, const void *exemptions,
 // Keeps a value from each link of the rule that has been reached.
 void weir_msc_hide(Exchange *exchange, Bytes name) noexcept {
     try {
-        for (auto *link = exchange->reached; link != nullptr; link = link->m_chainedRuleChild.get()) {
+        for (auto *link = exchange->reached; link != nullptr;
+             link = link->m_chainedRuleChild.get()) {
             exchange->m_ruleRemoveTargetById.emplace_front(link->m_ruleId, text(name));
             exchange->hidden++;
             exchange->decoded_by_id++;

@@ -124,9 +124,8 @@ struct Exchange : msc::Transaction {
     // The library does not say where a match lies, but a capture shows it for the last value.
     std::vector<Hit> take_hits(const msc::RuleWithActions &rule) {
         constexpr size_t MOST = 16, AROUND = 256;
-        const auto capture = rule.hasCaptureAction()
-                                 ? m_collections.m_tx_collection->resolveFirst("0")
-                                 : nullptr;
+        const auto capture =
+            rule.hasCaptureAction() ? m_collections.m_tx_collection->resolveFirst("0") : nullptr;
         std::vector<Hit> hits;
         for (const auto &[name, match] : m_variableMatchedVars) {
             if (name.rfind("TX:", 0) == 0 || name.rfind("MATCHED_", 0) == 0 ||
