@@ -15,10 +15,10 @@ export default defineConfig({
   fullyParallel: true,
   // These are for a hang. The first instance compiles the rules while the other waits.
   timeout: 300_000,
-  expect: { timeout: 20_000 },
+  expect: { timeout: 90_000 },
   use: {
     viewport: { width: 1024, height: 768 },
-    actionTimeout: 20_000,
+    actionTimeout: 90_000,
     screenshot: "only-on-failure",
     contextOptions: { reducedMotion: "reduce" },
     launchOptions: {

@@ -16,7 +16,7 @@ export function percent(share: number | null | undefined): string {
 export function micros(value: number | null | undefined): string {
   if (value == null) return NONE;
   const [size, unit] = value >= 1e6 ? [1e6, "s"] : value >= 1e3 ? [1e3, "ms"] : [1, "µs"];
-  return `${compact(value / size)} ${unit}`;
+  return `${compact(value / size)}\u00a0${unit}`;
 }
 
 export function bytes(value: number): string {

@@ -3,6 +3,9 @@ import { createTheme, type CSSVariablesResolver } from "@mantine/core";
 /** Lets libraries add style sheets under the Content-Security-Policy. */
 export const NONCE = document.querySelector<HTMLElement>("meta[property=csp-nonce]")?.nonce ?? "";
 
+/** Mantine names its axis, and the grid has lines only if it names the same. */
+const CHART = { defaultProps: { gridProps: { yAxisId: "left" } } };
+
 export const theme = createTheme({
   primaryColor: "indigo",
   primaryShade: 8,
@@ -26,6 +29,14 @@ export const theme = createTheme({
   },
   components: {
     Alert: { defaultProps: { variant: "default" } },
+    AreaChart: CHART,
+    BarChart: CHART,
+    LineChart: CHART,
+    Checkbox: { defaultProps: { radius: "sm" } },
+    FileInput: {
+      defaultProps: { placeholder: "Choose a file…" },
+      styles: { placeholder: { color: "var(--mantine-color-dimmed)" } },
+    },
     CloseButton: { defaultProps: { "aria-label": "Close" } },
     Modal: { defaultProps: { centered: true } },
     NumberInput: { defaultProps: { hideControls: true, allowDecimal: false, allowNegative: false } },

@@ -9,7 +9,7 @@ test("a false positive is tuned in three clicks", async ({ page, weir }) => {
   await event(weir, "client=192.0.2.2");
   await signIn(page, weir, "operator", "/tuning");
 
-  await page.getByRole("row", { name: /942100.*\/reviews ARGS:text 2 2/ }).click();
+  await page.getByRole("row", { name: /942100.*\/reviews\s*ARGS:text 2 2/ }).click();
   await expect(page.getByRole("region", { name: "Rules" })).toContainText("+5 · 100%");
   await button(page, "This is a false positive").click();
   const proposal = page.getByRole("region", { name: "Proposed exclusion" });

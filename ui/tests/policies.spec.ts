@@ -6,9 +6,7 @@ test("a change of pruning level takes effect, and shows what it removes", async 
   const php = { uri: "/?q=%24_SERVER" };
   expect(await weir.send(php)).toBe(403);
   await signIn(page, weir, "operator", "/policies/shop?tab=pruning");
-  await expect(
-    page.getByRole("radio", { name: /^Exact.*\d+ rules kept, \d+ removed.*s a request/ }),
-  ).toBeChecked();
+  await expect(page.getByRole("radio", { name: /^Exact.*\d+ rules, \d+ left out/ })).toBeChecked();
   await page.getByRole("radio", { name: /^Stack/ }).check();
   await field(page, "The site does not run").fill("language-php");
   await page.keyboard.press("Enter");
@@ -26,6 +24,20 @@ test("a change of pruning level takes effect, and shows what it removes", async 
 
   await page.goto("/policies/shop?tab=pruning");
   await expect(page.getByRole("table", { name: "Removed rules" })).toContainText("language-php");
+});
+
+test("each paranoia level is measured on recent traffic", async ({ page, weir }) => {
+  await weir.configure({}, { learner: { window_seconds: 1 } });
+  const punctuated = { uri: "/?q=really%3F!" };
+  async function sampled() {
+    expect(await weir.send(punctuated)).toBe(200);
+    return (await weir.api("GET", "/policies/shop/paranoia")).levels[0].requests;
+  }
+  await expect.poll(sampled).toBeGreaterThan(0);
+  await signIn(page, weir, "operator", "/policies/shop");
+  await button(page, "Measure on recent traffic").click();
+  await expect(page.getByRole("radio", { name: /^Level 1.*s a request 0 of \d+ blocked/ })).toBeChecked();
+  await expect(page.getByRole("radio", { name: /^Level 4.*s a request (\d+) of \1 blocked/ })).toBeVisible();
 });
 
 test("the editor shows the parser's error in its place", async ({ page, weir }) => {

@@ -11,7 +11,7 @@ const SECONDS = Number(process.env.TRAFFIC_SECONDS ?? 300);
 test("screenshots", async ({ page, weir }) => {
   test.setTimeout(1000 * (SECONDS + 600));
   await fill(weir, 100 * SECONDS, SECONDS);
-  await page.setViewportSize({ width: 1440, height: 1030 });
+  await page.setViewportSize({ width: 1440, height: 1110 });
   await signIn(page, weir, "admin", "/?range=5m");
   await loaded(page);
   await page.mouse.move(0, 0);
@@ -19,13 +19,17 @@ test("screenshots", async ({ page, weir }) => {
 
   await page.setViewportSize({ width: 1024, height: 768 });
   for await (const name of screens(page, weir)) {
+    // A picture of more than the window would show the menu and the forms' footers half-way down.
+    const height = await page.evaluate<number>("document.documentElement.scrollHeight");
+    await page.setViewportSize({ width: 1024, height: Math.min(height, 1600) });
     for (const colorScheme of ["dark", "light"] as const) {
       await page.emulateMedia({ colorScheme });
       await page.locator(`html[data-mantine-color-scheme=${colorScheme}]`).waitFor();
       await page.screenshot({
         path: join(ROOT, `target/screenshots/${colorScheme}/${name}.png`),
-        fullPage: true,
+        animations: "disabled",
       });
     }
+    await page.setViewportSize({ width: 1024, height: 768 });
   }
 });

@@ -8,7 +8,7 @@ import { button, event, expect, loaded } from "./fixtures";
 import { type Instance, type Request, ROOT } from "./instance";
 
 const COUNTRIES = ["US", "DE", "US", "BR", "IN", "FR", "US", "JP"];
-const REVIEW = encodeURIComponent("5' or 6' tall, either fits");
+const REVIEW = encodeURIComponent("Runs small; sort by size first");
 
 /** A MaxMind database that gives a made-up country by bits 17 to 19 of an address. */
 function countries() {
@@ -102,7 +102,7 @@ export async function* screens(page: Page, weir: Instance) {
     await loaded(page);
     yield path.slice(1).replace(/\W+/g, "-") || "dashboard";
   }
-  await page.goto(`/events/${(await event(weir, "path=/reviews")).id}`);
+  await page.goto(`/events/${(await event(weir, "path=/reviews&target=ARGS:text")).id}`);
   await button(page, "This is a false positive").click();
   await expect(button(page, "Apply the exclusion")).toBeVisible();
   yield "false-positive";

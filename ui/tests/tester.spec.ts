@@ -3,7 +3,7 @@ import { button, expect, signIn, test } from "./fixtures";
 const HEAD = "Host: shop.example.test\nUser-Agent: test\nAccept: */*";
 
 const CASES: [string, RegExp][] = [
-  [`GET /?q=shoes HTTP/1.1\n${HEAD}\n`, /Passes\..*takes [\d.]+ [µm]s/],
+  [`GET /?q=shoes HTTP/1.1\n${HEAD}\n`, /Passes\..*takes [\d.]+\s[µm]s/],
   [
     `POST /a HTTP/1.1\r\n${HEAD}\r\nContent-Type: application/json\r\nContent-Length: 1\r\n\r\n{"q":"1' OR '1'='1"}\r\n`,
     /Blocked with 403.*942100.*ARGS:json\.q/s,

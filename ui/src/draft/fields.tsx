@@ -17,7 +17,13 @@ export function optional<Values>(form: UseFormReturnType<Values>, path: string, 
 
 /** A list of words, which can be typed or pasted with commas or spaces between. */
 export function Words(props: TagsInputProps): ReactNode {
-  return <TagsInput splitChars={[",", " ", "\n"]} {...props} />;
+  return (
+    <TagsInput
+      splitChars={[",", " ", "\n"]}
+      {...props}
+      placeholder={props.value?.length ? undefined : props.placeholder}
+    />
+  );
 }
 
 interface RowsProps<Values> {

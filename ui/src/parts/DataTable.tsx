@@ -1,4 +1,4 @@
-import { Button, Group, Pagination, Table, UnstyledButton, VisuallyHidden } from "@mantine/core";
+import { Button, Group, Pagination, Table, Text, UnstyledButton, VisuallyHidden } from "@mantine/core";
 import {
   type ColumnDef,
   getCoreRowModel,
@@ -18,6 +18,8 @@ export interface Column<Row> {
   order?: (row: Row) => string | number;
   /** In pixels. Columns without it share the rest. */
   width?: number;
+  /** Keeps to one line what a client chose, which can have any length. */
+  isCut?: boolean;
   isNumber?: boolean;
 }
 
@@ -90,6 +92,7 @@ export function DataTable<Row>({
       <Table
         aria-label={label}
         layout="fixed"
+        fz={13}
         highlightOnHover={isLinked}
         verticalSpacing={7}
         borderColor="var(--line)"
@@ -105,14 +108,14 @@ export function DataTable<Row>({
         <Table.Tbody>
           {table.getRowModel().rows.map((row) => (
             <Table.Tr key={row.id} className={isLinked ? "linked" : undefined}>
-              {columns.map(({ cell, isNumber, title }, index) => {
+              {columns.map(({ cell, isCut, isNumber, title }, index) => {
                 const content = cell(row.original);
                 return (
                   <Table.Td
                     key={index}
-                    className="one-line"
+                    className={isCut ? "one-line" : undefined}
                     ta={isNumber || !title ? "right" : undefined}
-                    title={typeof content === "string" ? content : undefined}
+                    title={isCut && typeof content === "string" ? content : undefined}
                   >
                     {content}
                   </Table.Td>
@@ -146,5 +149,17 @@ export function DataTable<Row>({
         </Group>
       )}
     </div>
+  );
+}
+
+/** A cell with a detail below its main line. Both are cut to fit. */
+export function TwoLines({ detail, children }: { detail: string; children: ReactNode }): ReactNode {
+  return (
+    <>
+      <div className="one-line">{children}</div>
+      <Text c="dimmed" size="xs" truncate title={detail}>
+        {detail}
+      </Text>
+    </>
   );
 }

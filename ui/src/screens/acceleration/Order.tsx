@@ -114,8 +114,10 @@ export function Order({ site, report, rulesOf }: Props): ReactNode {
   );
   const messages = useMemo(() => new Map(data?.rules.map((rule) => [rule.id, rule.message])), [data]);
   function describe({ unit }: Unit): string {
-    const [first = 0, ...others] = rulesOf[unit] ?? [];
-    return `${first}${others.length > 0 ? ` +${others.length}` : ""} · ${messages.get(first) ?? ""}`;
+    const rules = rulesOf[unit] ?? [];
+    const named = rules.find((rule) => messages.get(rule)) ?? rules[0] ?? 0;
+    const others = rules.length > 1 ? ` +${rules.length - 1}` : "";
+    return `${named}${others} · ${messages.get(named) ?? "Steers other rules"}`;
   }
   const phases = report?.phases.filter((phase) => phase.units.length > 0) ?? [];
   if (phases.length > 0)

@@ -21,10 +21,10 @@ const SUBJECTS = Object.entries({
 }).map(([value, label]) => ({ value, label }));
 
 const COLUMNS: Column<Schema<"AuditEntry">>[] = [
-  { title: "Time", width: 172, cell: (entry) => time(entry.time) },
-  { title: "Who", width: 140, cell: ({ actor, token }) => (token ? `${actor}, by token ${token}` : actor) },
-  { title: "From", width: 130, cell: (entry) => entry.address },
-  { title: "Action", width: 150, cell: (entry) => entry.action },
+  { title: "Time", width: 160, cell: (entry) => time(entry.time) },
+  { title: "Who", width: 120, cell: ({ actor, token }) => (token ? `${actor}, by token ${token}` : actor) },
+  { title: "From", width: 120, cell: (entry) => entry.address },
+  { title: "Action", width: 130, cell: (entry) => entry.action },
   { title: "Detail", cell: (entry) => entry.detail },
 ];
 

@@ -105,7 +105,7 @@ export default function Certificates(): ReactNode {
   const columns: Column<Schema<"CertificateEntry">>[] = [
     {
       title: "Name",
-      width: 130,
+      width: 110,
       order: (it) => it.name,
       cell: (it) => (
         <Text span fw={600}>
@@ -116,7 +116,7 @@ export default function Certificates(): ReactNode {
     { title: "Hosts", cell: (it) => list(it.hosts) },
     {
       title: "Expires",
-      width: 210,
+      width: 190,
       order: (it) => it.not_after,
       cell: (it) => <Expiry end={it.not_after} />,
     },
@@ -124,7 +124,7 @@ export default function Certificates(): ReactNode {
       title: "Issuer",
       cell: (it) => (it.self_signed ? "Self-signed" : it.directory ? `ACME: ${it.issuer}` : it.issuer),
     },
-    { title: "Sites", width: 130, cell: (it) => list(it.sites) },
+    { title: "Sites", width: 110, cell: (it) => list(it.sites) },
     {
       width: 50,
       cell: ({ name, sites }) =>

@@ -87,7 +87,7 @@ export function History(): ReactNode {
         </>
       ),
     },
-    { title: "Time", width: 172, cell: (revision) => time(revision.time) },
+    { title: "Time", width: 160, cell: (revision) => time(revision.time) },
     { title: "Author", width: 110, cell: (revision) => revision.author },
     { title: "Comment", cell: (revision) => revision.comment },
     { width: 150, cell: buttons },

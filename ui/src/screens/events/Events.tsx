@@ -6,7 +6,7 @@ import { useNavigate, useParams } from "react-router-dom";
 import { answer, client } from "@/api/client";
 import type { Event } from "@/api/types";
 import { plural, time } from "@/format";
-import { type Column, DataTable } from "@/parts/DataTable";
+import { type Column, DataTable, TwoLines } from "@/parts/DataTable";
 import { Loaded } from "@/parts/Loaded";
 import { Notice, State } from "@/parts/Notice";
 import { Empty, Page } from "@/parts/Page";
@@ -21,14 +21,20 @@ function columns(filters: Filters): Column<Event>[] {
   return [
     {
       title: "Time",
-      width: 172,
+      width: 160,
       cell: (event) => <To to={eventsLink(filters, event.id)}>{time(event.time)}</To>,
     },
     { title: "Action", width: 92, cell: (event) => <State of={event.action} /> },
-    { title: "Site", width: 90, cell: (event) => event.site },
+    { title: "Site", width: 90, isCut: true, cell: (event) => event.site },
     { title: "Client", width: 136, cell: (event) => event.client },
-    { title: "Request", cell: (event) => `${event.method} ${event.uri}` },
-    { title: "Why", cell: summary },
+    {
+      title: "Request, and why",
+      cell: (event) => (
+        <TwoLines detail={summary(event)}>
+          {event.method} {event.uri}
+        </TwoLines>
+      ),
+    },
   ];
 }
 

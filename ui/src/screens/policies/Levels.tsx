@@ -1,12 +1,37 @@
 import { Group, Radio, SimpleGrid, Text } from "@mantine/core";
 import type { ReactNode } from "react";
+import type { Schema } from "@/api/types";
+import { micros } from "@/format";
 
 export interface Level {
   value: string;
   title: string;
   about: string;
-  /** What it comes to for this policy. */
-  figures?: ReactNode;
+  rules?: { kept: number; removed: number };
+  cost?: Schema<"RulesCost">;
+}
+
+function Figures({ rules, cost }: Level): ReactNode {
+  return (
+    <Text component="div" mt="auto" pt="xs" fz={13}>
+      {rules && (
+        <div>
+          <b>{rules.kept}</b> rules, {rules.removed} left out
+        </div>
+      )}
+      {cost?.requests === 0 && <div>No traffic to measure on</div>}
+      {cost?.micros != null && (
+        <>
+          <div>
+            <b>{micros(cost.micros)}</b> a request
+          </div>
+          <div>
+            <b>{cost.blocked}</b> of {cost.requests} blocked
+          </div>
+        </>
+      )}
+    </Text>
+  );
 }
 
 interface Props {
@@ -30,9 +55,7 @@ export function Levels({ label, levels, value, onChange }: Props): ReactNode {
             <Text c="dimmed" size="xs">
               {level.about}
             </Text>
-            <Text mt="auto" pt="xs" className="figure">
-              {level.figures}
-            </Text>
+            <Figures {...level} />
           </label>
         ))}
       </SimpleGrid>

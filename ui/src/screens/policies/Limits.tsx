@@ -52,7 +52,7 @@ export function Limits({ form }: Tab): ReactNode {
           />
         </SimpleGrid>
       </Panel>
-      <Panel title="Rate limits" about="Requests beyond one get 429.">
+      <Panel title="Rate limits" about="A request over a limit gets 429.">
         <Rows
           form={form}
           path="rate_limits"
@@ -66,7 +66,7 @@ export function Limits({ form }: Tab): ReactNode {
               <NumberInput label="In seconds" required w={96} {...form.getInputProps(`${item}.seconds`)} />
               <NativeSelect label="For each" data={SCOPES} {...form.getInputProps(`${item}.per`)} />
               <TextInput label="Path" placeholder="All" flex={1} {...optional(form, `${item}.path`)} />
-              <Words label="Methods" flex={1} {...form.getInputProps(`${item}.methods`)} />
+              <Words label="Methods" w={130} {...form.getInputProps(`${item}.methods`)} />
             </>
           )}
         </Rows>

@@ -4,8 +4,8 @@ import { api, COSTLY } from "@/api/client";
 import type { Schema } from "@/api/types";
 import { Editable } from "@/draft/DraftForm";
 import { Words } from "@/draft/fields";
-import { micros, plural } from "@/format";
-import { DataTable } from "@/parts/DataTable";
+import { plural } from "@/format";
+import { DataTable, TwoLines } from "@/parts/DataTable";
 import { Loaded } from "@/parts/Loaded";
 import { Panel } from "@/parts/Page";
 import type { Tab } from "./form";
@@ -26,22 +26,6 @@ const LEVELS: Level[] = [
   },
 ];
 
-function figures({ kept, removed, micros: cost, requests }: Schema<"PruningLevel">): ReactNode {
-  return (
-    <>
-      <b>{kept.length}</b> rules kept, {removed.length} removed
-      <br />
-      {cost == null ? (
-        "No traffic to measure on yet"
-      ) : (
-        <>
-          <b>{micros(cost)}</b> a request, measured on {requests}
-        </>
-      )}
-    </>
-  );
-}
-
 function Lists({
   level,
   messages,
@@ -49,19 +33,25 @@ function Lists({
   level: Schema<"PruningLevel">;
   messages: Map<number, string>;
 }): ReactNode {
-  const rule = (id: number) => `${id} ${messages.get(id) ?? ""}`;
+  const about = (id: number) => messages.get(id) || "Steers other rules";
   // Those that the operator has chosen to lose come first, and then other rules that look for attacks.
   const weight = ({ rule, why }: Schema<"RemovedRule">) =>
     2 * Number(why.startsWith("only for")) + Number(Boolean(messages.get(rule)));
   const removed = [...level.removed].sort((a, b) => weight(b) - weight(a));
+  const kept = [...level.kept].sort((a, b) => Number(!messages.get(a)) - Number(!messages.get(b)));
   return (
     <SimpleGrid cols={2} key={level.level}>
       <DataTable
         label="Kept rules"
-        rows={level.kept}
+        rows={kept}
         id={(id) => id}
         pageSize={10}
-        columns={[{ title: `${plural(level.kept.length, "rule")} kept`, cell: rule }]}
+        columns={[
+          {
+            title: `${plural(level.kept.length, "rule")} kept`,
+            cell: (id) => <TwoLines detail={about(id)}>{id}</TwoLines>,
+          },
+        ]}
       />
       <DataTable
         label="Removed rules"
@@ -69,8 +59,14 @@ function Lists({
         id={(it) => it.rule}
         pageSize={10}
         columns={[
-          { title: `${plural(removed.length, "rule")} removed`, cell: (it) => rule(it.rule) },
-          { title: "Why", width: 200, cell: (it) => it.why },
+          {
+            title: `${plural(removed.length, "rule")} removed`,
+            cell: ({ rule, why }) => (
+              <TwoLines detail={about(rule)}>
+                {rule}: {why}
+              </TwoLines>
+            ),
+          },
         ]}
       />
     </SimpleGrid>
@@ -91,10 +87,10 @@ export function Pruning({ form, name }: Tab): ReactNode {
     .filter((tag) => /^(language|platform)-(?!multi)/.test(tag))
     .sort();
   const measured = (value: string) => pruning.data?.levels.find(({ level }) => level === value);
-  const levels = LEVELS.map((level) => ({
-    ...level,
-    figures: [measured(level.value)].map((it) => it && figures(it))[0],
-  }));
+  const levels = LEVELS.map((level) => {
+    const cost = measured(level.value);
+    return { ...level, cost, rules: cost && { kept: cost.kept.length, removed: cost.removed.length } };
+  });
   const chosen = measured(form.values.pruning);
 
   return (

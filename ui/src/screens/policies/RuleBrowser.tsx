@@ -40,7 +40,7 @@ export function RuleBrowser({ form, name }: Tab): ReactNode {
   const { blocking_paranoia: blocking, detection_paranoia: detection, rule_file } = form.values;
   function use({ paranoia_level: level }: Rule): ReactNode {
     if (level == null || rule_file) return null;
-    if (level <= blocking) return <Tag tone="good">blocks</Tag>;
+    if (level <= blocking) return <Tag tone="good">in force</Tag>;
     return level <= (detection ?? 0) ? <Tag tone="warn">logs</Tag> : <Tag tone="quiet">left out</Tag>;
   }
   const columns: Column<Rule>[] = [
@@ -54,7 +54,7 @@ export function RuleBrowser({ form, name }: Tab): ReactNode {
         </Anchor>
       ),
     },
-    { title: "Message", cell: (rule) => rule.message ?? "" },
+    { title: "Message", isCut: true, cell: (rule) => rule.message ?? "" },
     {
       title: "Paranoia",
       width: 90,

@@ -111,7 +111,7 @@ export default function RuleSets(): ReactNode {
     { title: "Kind", width: 80, cell: (set) => set.kind },
     {
       title: "Version",
-      width: 240,
+      width: 210,
       cell: (set) => (
         <>
           {set.version} {set.past_support && <Tag tone="warn">past upstream support</Tag>}

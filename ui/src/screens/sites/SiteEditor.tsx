@@ -150,7 +150,7 @@ function Form({ config, name }: { config: Config; name?: string }): ReactNode {
             />
             <Words
               label="Host names"
-              description="Such as shop.example or *.shop.example. With none, it takes any."
+              description="Such as *.shop.example. With none, it takes any."
               {...form.getInputProps("hosts")}
             />
             <Words

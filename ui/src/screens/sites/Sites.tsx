@@ -5,7 +5,7 @@ import type { Schema } from "@/api/types";
 import { useDraft, without } from "@/draft/draft";
 import { list } from "@/format";
 import { RemoveButton } from "@/parts/confirm";
-import { type Column, DataTable } from "@/parts/DataTable";
+import { type Column, DataTable, TwoLines } from "@/parts/DataTable";
 import { Loaded } from "@/parts/Loaded";
 import { State } from "@/parts/Notice";
 import { Empty, Page } from "@/parts/Page";
@@ -20,11 +20,13 @@ export default function Sites(): ReactNode {
   const columns: Column<Row>[] = [
     {
       title: "Name",
-      width: 130,
       order: (site) => site.name,
-      cell: ({ name }) => <To to={`/sites/${name}`}>{name}</To>,
+      cell: ({ name, hosts }) => (
+        <TwoLines detail={list(hosts, "any host name")}>
+          <To to={`/sites/${name}`}>{name}</To>
+        </TwoLines>
+      ),
     },
-    { title: "Hosts", cell: (site) => list(site.hosts, "any") },
     {
       title: "Listens on",
       cell: (site) => list(site.listeners.map(({ address, tls }) => address + (tls ? " (TLS)" : ""))),

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { answer, client } from "@/api/client";
 import type { Schema } from "@/api/types";
 import { count } from "@/format";
-import { type Column, DataTable } from "@/parts/DataTable";
+import { type Column, DataTable, TwoLines } from "@/parts/DataTable";
 import { Loaded } from "@/parts/Loaded";
 import { Notice } from "@/parts/Notice";
 import { Empty, Page } from "@/parts/Page";
@@ -40,14 +40,17 @@ export default function Tuning(): ReactNode {
       title: "Rule",
       order: (group) => group.rule,
       cell: (group) => (
-        <>
-          <To to={link(group)}>{group.rule}</To> {group.message}
-        </>
+        <TwoLines detail={group.message}>
+          <To to={link(group)}>{group.rule}</To>
+        </TwoLines>
       ),
     },
     { title: "Site", width: 90, order: (group) => group.site, cell: (group) => group.site },
-    { title: "Path", width: 150, order: (group) => group.path, cell: (group) => group.path },
-    { title: "Target", width: 170, order: (group) => group.target, cell: (group) => group.target },
+    {
+      title: "Path and target",
+      order: (group) => group.path,
+      cell: (group) => <TwoLines detail={group.target}>{group.path}</TwoLines>,
+    },
     figure("Clean clients", "clean_clients"),
     figure("Events", "events"),
   ];
