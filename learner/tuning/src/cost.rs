@@ -15,7 +15,7 @@ const MOST_MEASURED: usize = 500;
 const ROUNDS: u32 = 3;
 
 /// What some rules make of archived requests.
-#[derive(Default, Deserialize, Serialize, ToSchema)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, ToSchema)]
 pub struct RulesCost {
     /// The number of requests that they were measured on.
     pub requests: usize,

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use weir_config::PruningChoice;
 use weir_engine::matcher::Cache;
 use weir_engine::{Core, Deviations, Rules, Treatment, Tuning};
-use weir_loader::{Options, Pruning, Source};
+use weir_loader::{Options, Pruning, Source, Stack};
 
 use crate::Error;
 use crate::cost::{self, RulesCost};
@@ -47,7 +47,10 @@ pub fn levels(
         options: Options { pruning, ..source.options.clone() },
         ..source.clone()
     });
-    let costs = cost::compare(lab, &sources, sites)?;
+    // With nothing to leave out, `stack` is `exact`, and a figure of its own would show only noise.
+    let distinct = if source.options.stack == Stack::default() { 2 } else { 3 };
+    let mut costs = cost::compare(lab, &sources[..distinct], sites)?;
+    costs.resize(sources.len(), costs[1]);
     sources.iter().zip(costs).map(|(source, cost)| Ok(sort_rules(source, cost)?)).collect()
 }
 
