@@ -16,6 +16,12 @@ const CASES: [string, RegExp][] = [
   [`curl -F 'note=<script>alert(1)</script>' shop.example.test`, /Blocked with 403.*ARGS:note/s],
   [`curl -XDELETE https://shop.example.test/a`, /Blocked with 403.*911100/s],
   [`curl -d @order.json https://shop.example.test/`, /A file cannot be read from here/],
+  [
+    `curl -D - -c jar $'https://shop.example.test/?f\\\\[a\\\\]=\\074script>'`,
+    /Blocked with 403.*ARGS:f\[a\] <script>/s,
+  ],
+  [`curl --limit-rate 5k https://shop.example.test/`, /Which is the URL/],
+  [`curl ^"https://shop.example.test/^" ^\n  -H ^"accept: */*^"`, /Copy the command for bash/],
   ["hello there", /Start with a request line/],
 ];
 

@@ -3,7 +3,7 @@ import { getHotkeyHandler } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useState } from "react";
 import { answer, client } from "@/api/client";
-import type { Schema } from "@/api/types";
+import type { Config, Schema } from "@/api/types";
 import { useDraft } from "@/draft/draft";
 import { micros } from "@/format";
 import { CAUSES } from "@/parts/choices";
@@ -42,8 +42,8 @@ function Verdict({
   );
 }
 
-function Bench({ policies }: { policies: string[] }): ReactNode {
-  const [policy, setPolicy] = useState(policies[0] ?? "");
+function Bench({ policies }: { policies: NonNullable<Config["policies"]> }): ReactNode {
+  const [policy, setPolicy] = useState(Object.keys(policies)[0] ?? "");
   const [text, setText] = useState(EXAMPLE);
   const trial = useMutation({ mutationFn: () => test(policy, text) });
   return (
@@ -62,7 +62,10 @@ function Bench({ policies }: { policies: string[] }): ReactNode {
         <Group justify="space-between" align="end">
           <NativeSelect
             label="Policy, as it is in force"
-            data={policies}
+            data={Object.entries(policies).map(([value, { mode }]) => ({
+              value,
+              label: mode === "off" ? `${value} (off)` : value,
+            }))}
             value={policy}
             onChange={(event) => setPolicy(event.target.value)}
           />
@@ -89,10 +92,10 @@ export default function Tester(): ReactNode {
       title="Request tester"
       about="See what a policy makes of a request. It goes nowhere, and makes no event."
     >
-      <Loaded query={useDraft().config}>
+      <Loaded query={useDraft().inForce}>
         {({ policies = {} }) =>
           Object.keys(policies).length > 0 ? (
-            <Bench policies={Object.keys(policies)} />
+            <Bench policies={policies} />
           ) : (
             <Empty title="There is no policy yet">Add one under Policies.</Empty>
           )

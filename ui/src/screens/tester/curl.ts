@@ -4,7 +4,9 @@ import { has, header, type TestRequest, withLength } from "./request";
 const SHORT: Record<string, string> = {
   A: "user-agent",
   b: "cookie",
+  c: "cookie-jar",
   d: "data",
+  D: "dump-header",
   e: "referer",
   F: "form",
   G: "get",
@@ -28,7 +30,10 @@ const IGNORED = [
   "cert",
   "connect-timeout",
   "connect-to",
+  "cookie-jar",
+  "dump-header",
   "key",
+  "max-redirs",
   "max-time",
   "noproxy",
   "output",
@@ -46,9 +51,10 @@ const ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t" };
 /** Browsers copy a body as $'…', which only bash reads. */
 function withoutDollarQuotes(line: string): string {
   const unescape = (text: string) =>
-    text.replace(/\\(?:x([\da-f]{2})|u([\da-f]{4})|(.))/gis, (_, byte?: string, unit?: string, other = "") =>
-      byte || unit ? String.fromCharCode(parseInt(byte ?? unit ?? "", 16)) : (ESCAPES[other] ?? other),
-    );
+    text.replace(/\\(x[\da-f]{2}|u[\da-f]{4}|[0-7]{1,3}|.)/gis, (_, code: string) => {
+      if (/^[0-7]/.test(code)) return String.fromCharCode(parseInt(code, 8));
+      return code.length > 1 ? String.fromCharCode(parseInt(code.slice(1), 16)) : (ESCAPES[code] ?? code);
+    });
   return line.replace(
     /\$'((?:\\.|[^\\'])*)'|'[^']*'|"(?:\\.|[^\\"])*"|\\(\r?\n|.)/gs,
     (whole, quoted?: string, escaped?: string) => {
@@ -88,6 +94,8 @@ function formPart(field: string): string {
 
 /** The request that curl would send. */
 export function parseCurl(line: string): TestRequest {
+  if (/^\S+\s+\^"|\s\^\r?\n/.test(line))
+    throw new Error("This is for Windows' cmd. Copy the command for bash.");
   const all = options(line);
   const values = (names: RegExp) => all.filter(([name]) => names.test(name)).map(([, value]) => value);
   if (
@@ -97,7 +105,13 @@ export function parseCurl(line: string): TestRequest {
   ) {
     throw new Error("A file cannot be read from here. Put its content in the command.");
   }
-  const url = /^(?:\w+:\/\/)?(?:[^/?#@]*@)?([^/?#]+)([^#]*)/s.exec(values(/^url$/)[0] ?? "");
+  const urls = values(/^url$/);
+  if (urls.length > 1)
+    throw new Error(`Which is the URL: ${urls.join(" or ")}? Leave out the other, and its option.`);
+  // To curl, brackets and braces are ranges unless they are escaped.
+  const url = /^(?:\w+:\/\/)?(?:[^/?#@]*@)?([^/?#]+)([^#]*)/s.exec(
+    urls[0]?.replace(/\\([[\]{}])/g, "$1") ?? "",
+  );
   if (!url) throw new Error("The command has no URL.");
 
   const encode = (text: string) =>
@@ -109,10 +123,11 @@ export function parseCurl(line: string): TestRequest {
     .join("&");
   const [parts, isQuery] = [values(/^form/).map(formPart), values(/^get$/).length > 0];
   const body = parts.length > 0 ? `${parts.join("")}--${BOUNDARY}--\r\n` : isQuery ? "" : data;
+  const isPost = !isQuery && values(/^(data|form|json)/).length > 0;
   const path = url[2]?.startsWith("/") ? url[2] : `/${url[2]}`;
 
   const request: TestRequest = {
-    method: values(/^request$/)[0] ?? (values(/^head$/).length > 0 ? "HEAD" : body ? "POST" : "GET"),
+    method: values(/^request$/)[0] ?? (values(/^head$/).length > 0 ? "HEAD" : isPost ? "POST" : "GET"),
     uri: isQuery && data ? `${path}${path.includes("?") ? "&" : "?"}${data}` : path,
     headers: values(/^header$/).map((line) => header(line.replace(/^([\w-]+);$/, "$1:"))),
     body,
@@ -134,9 +149,12 @@ export function parseCurl(line: string): TestRequest {
     ],
     ["User-Agent", "curl/8"],
     ["Accept", "*/*"],
-    ["Content-Type", body && type],
+    ["Content-Type", isPost ? type : undefined],
   ];
   for (const [name, value] of implied)
     if (name && value && !has(request, name)) request.headers.push([name, value]);
+  // A header that is given no value is taken away.
+  const removed = values(/^header$/).flatMap((line) => /^([\w-]+):\s*$/.exec(line)?.[1] ?? []);
+  request.headers = request.headers.filter(([name]) => !removed.includes(name));
   return withLength(request);
 }

@@ -19,7 +19,7 @@ export function has({ headers }: TestRequest, name: string): boolean {
 
 /** Makes its Content-Length true, since a body is often edited after it is pasted. */
 export function withLength(request: TestRequest): TestRequest {
-  if (!request.body || has(request, "Transfer-Encoding")) return request;
+  if ((!request.body && request.method !== "POST") || has(request, "Transfer-Encoding")) return request;
   const headers = request.headers.filter(([name]) => name.toLowerCase() !== "content-length");
   return {
     ...request,
