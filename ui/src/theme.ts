@@ -37,9 +37,10 @@ export const theme = createTheme({
       defaultProps: { placeholder: "Choose a file…" },
       styles: { placeholder: { color: "var(--mantine-color-dimmed)" } },
     },
+    TagsInput: { styles: { inputField: { minWidth: 40 } } },
     CloseButton: { defaultProps: { "aria-label": "Close" } },
     Modal: { defaultProps: { centered: true } },
-    NumberInput: { defaultProps: { hideControls: true, allowDecimal: false, allowNegative: false } },
+    NumberInput: { defaultProps: { hideControls: true } },
     Text: { defaultProps: { size: "sm" } },
   },
 });

@@ -46,6 +46,17 @@ test("edits outlast the end of a session, and signing out ends it", async ({ pag
   expect((await page.request.get("/api/v1/status")).status()).toBe(401);
 });
 
+test("a tab can still save after another has begun a new session", async ({ page, weir }) => {
+  await signIn(page, weir, "operator", "/policies/shop");
+  await field(page, "Mode").selectOption("detect");
+  const again = await page.request.post("/api/v1/session", {
+    data: { name: "operator", password: PASSWORD },
+  });
+  expect(again.ok()).toBe(true);
+  await button(page, "Save and review").click();
+  await expect(button(page, "Apply")).toBeVisible();
+});
+
 test("the console says so when Weir is gone", async ({ page, weir }) => {
   await signIn(page, weir, "viewer");
   await loaded(page);

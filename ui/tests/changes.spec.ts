@@ -1,4 +1,4 @@
-import { button, expect, field, INJECTION, menu, signIn, test } from "./fixtures";
+import { button, expect, field, INJECTION, loaded, menu, signIn, test } from "./fixtures";
 
 const ATTACK = { uri: `/?q=${INJECTION}` };
 
@@ -53,4 +53,27 @@ test("a site is added with a new certificate, and a fault is shown at its field"
     ignoreHTTPSErrors: true,
   });
   expect(response.status()).toBe(403);
+});
+
+test("what others apply while a form is open or a change is pending is kept", async ({ page, weir }) => {
+  const denied = (deny_addresses: string[], rest = {}) => weir.configure({ deny_addresses }, rest);
+  await signIn(page, weir, "operator", "/policies/shop?tab=limits");
+  await denied(["203.0.113.1"]);
+  await expect(page.getByText("203.0.113.1")).toBeVisible();
+  await field(page, "Denied addresses").fill("203.0.113.2");
+  await page.keyboard.press("Enter");
+  await denied(["203.0.113.3"]);
+  await button(page, "Save and review").click();
+  await expect(button(page, "Apply")).toBeVisible();
+  const noticed = page.waitForResponse((it) => it.url().endsWith("/config") && it.headers().etag === '"5"');
+  await denied(["203.0.113.3"], { events: { retention_days: 90 } });
+  await (await noticed).finished();
+  await expect(page.getByRole("row", { name: /^5 in force/ })).toBeVisible();
+  await loaded(page);
+  await button(page, "Apply").click();
+  await expect(page.getByText("Revision 6 is in force.")).toBeVisible();
+
+  const { policies, events } = await weir.api("GET", "/config");
+  expect(policies.shop.deny_addresses.join(" ")).toMatch(/^203\.0\.113\.2\S* 203\.0\.113\.3\S*$/);
+  expect(events.retention_days).toBe(90);
 });

@@ -81,3 +81,12 @@ test("leaving with unsaved edits asks first", async ({ page, weir }) => {
   await button(page, "Leave").click();
   await expect(page.getByRole("row", { name: /shop.*block/ })).toBeVisible();
 });
+
+test("a fault opens the tab that it is on", async ({ page, weir }) => {
+  await signIn(page, weir, "operator", "/policies/shop?tab=limits");
+  await field(page, "Arguments").fill("1.5");
+  await page.getByRole("tab", { name: "General" }).click();
+  await button(page, "Save and review").click();
+  await expect(field(page, "Arguments")).toHaveAttribute("aria-invalid", "true");
+  await expect(page.getByRole("alert")).toContainText(/^policies\.shop\.limits\.arguments: .*1\.5/);
+});

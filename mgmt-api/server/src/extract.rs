@@ -41,7 +41,11 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let found = axum::extract::Query::from_request_parts(parts, state).await;
-        found.map(|it| Self(it.0)).map_err(|it| Problem::new(it.status(), it.body_text()))
+        found.map(|it| Self(it.0)).map_err(|it| {
+            let detail =
+                it.body_text().replace("Failed to deserialize query string: ", "the parameter ");
+            Problem::new(it.status(), detail)
+        })
     }
 }
 

@@ -22,19 +22,33 @@ export const queries = new QueryClient({
   defaultOptions: { queries: { retry: false, networkMode: "always" }, mutations: { networkMode: "always" } },
 });
 
+/** A line and a column help only in SecLang. Any others are of JSON that the user has never seen. */
+function describe({ detail, invalid }: Partial<Schema<"Problem">>): string | undefined {
+  const isInJson =
+    invalid?.field &&
+    invalid.line &&
+    !/\.(rules_before|rules_after|rule_file|rule_set|plugins)/.test(invalid.field);
+  return isInJson ? `${invalid.field}: ${invalid.problem}` : detail;
+}
+
 /** Throws a Problem for anything but success. */
 export const client = createClient<paths>();
 client.use({
-  onRequest({ request }) {
-    const token = queries.getQueryData<Schema<"Identity"> | null>(SESSION)?.csrf_token;
-    if (token) request.headers.set("X-CSRF-Token", token);
+  async onRequest({ request }) {
+    if (request.method === "GET") return;
+    // Another tab may have begun a new session, with a new token.
+    const session = await fetch("/api/v1/session").catch(() => null);
+    if (!session?.ok) return;
+    const identity = (await session.json()) as Schema<"Identity">;
+    queries.setQueryData(SESSION, identity);
+    request.headers.set("X-CSRF-Token", identity.csrf_token ?? "");
   },
   async onResponse({ response }) {
     if (response.ok) return;
     if (response.status === 401) queries.setQueryData(SESSION, null);
     const problem = (await response.json().catch(() => ({}))) as Partial<Schema<"Problem">>;
     throw new Problem(
-      problem.detail ?? `Weir answered ${response.status}.`,
+      describe(problem) ?? `Weir answered ${response.status}.`,
       response.status,
       problem.invalid,
     );

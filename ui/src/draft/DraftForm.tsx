@@ -2,7 +2,7 @@ import { Button, Fieldset, Group, Modal, Stack, Text } from "@mantine/core";
 import type { UseFormReturnType } from "@mantine/form";
 import { useWindowEvent } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
-import { type ReactNode, useRef } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { useBlocker, useNavigate } from "react-router-dom";
 import type { Config } from "@/api/types";
 import { markField } from "@/parts/ActionForm";
@@ -14,13 +14,15 @@ interface Props<Values> {
   form: UseFormReturnType<Values>;
   /** The path of the form's values in the configuration, such as `sites.shop.`. */
   prefix: string;
+  /** What the form shows of a configuration. */
+  read: (config: Config) => Values;
   save: (config: Config, values: Values) => void;
   children: ReactNode;
 }
 
 /** A form over a part of the configuration. Saving adds it to the pending change, and leads to its review. */
-export function DraftForm<Values>({ form, prefix, save, children }: Props<Values>): ReactNode {
-  const [{ edit }, navigate, mayEdit] = [useDraft(), useNavigate(), useMayEdit()];
+export function DraftForm<Values>({ form, prefix, read, save, children }: Props<Values>): ReactNode {
+  const [{ config, edit }, navigate, mayEdit] = [useDraft(), useNavigate(), useMayEdit()];
   const isSaved = useRef(false);
   const isDirty = () => form.isDirty() && !isSaved.current;
   const blocker = useBlocker(
@@ -28,8 +30,17 @@ export function DraftForm<Values>({ form, prefix, save, children }: Props<Values
   );
   useWindowEvent("beforeunload", (event) => isDirty() && event.preventDefault());
 
+  // Until it is edited, the form follows the configuration.
+  const seen = useRef(config.data);
+  useEffect(() => {
+    if (!config.data || config.data === seen.current || form.isDirty()) return;
+    seen.current = config.data;
+    form.setInitialValues(read(config.data));
+    form.reset();
+  });
+
   const saving = useMutation({
-    mutationFn: (values: Values) => edit((config) => save(config, structuredClone(values))),
+    mutationFn: (values: Values) => edit((config) => save(config, structuredClone(values)), seen.current),
     onError: (error) => markField(form, error, prefix),
     onSuccess() {
       isSaved.current = true;

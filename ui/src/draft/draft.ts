@@ -12,9 +12,10 @@ export interface Version {
 export interface Draft {
   /** With the pending edits. */
   config: Loading<Config>;
+  inForce: Loading<Config>;
   pending: Version | null;
-  /** Adds an edit, if the API finds the result valid. */
-  edit: (change: (config: Config) => void) => Promise<void>;
+  /** Adds an edit, if the API finds the result valid. One that was made from `seen` undoes nothing newer. */
+  edit: (change: (config: Config) => void, seen?: Config) => Promise<void>;
   discard: () => void;
 }
 
@@ -24,6 +25,11 @@ export function useDraft(): Draft {
   const draft = useContext(DraftContext);
   if (!draft) throw new Error("useDraft needs a DraftProvider");
   return draft;
+}
+
+/** The name of a policy, if it is in force and not only pending. */
+export function useNameInForce(name: string | undefined): string | undefined {
+  return Object.hasOwn(useDraft().inForce.data?.policies ?? {}, name ?? "") ? name : undefined;
 }
 
 export function ifMatch(revision: number): { "If-Match": string } {

@@ -19,7 +19,7 @@ export function optional<Values>(form: UseFormReturnType<Values>, path: string, 
 export function Words(props: TagsInputProps): ReactNode {
   return (
     <TagsInput
-      splitChars={[",", " ", "\n"]}
+      splitChars={[",", " ", "\t", "\n"]}
       {...props}
       placeholder={props.value?.length ? undefined : props.placeholder}
     />

@@ -45,7 +45,8 @@ export function queryString(values: Record<string, string | number | undefined>)
 export function useFilters(defaults: Filters = {}): [Filters, (change: Filters) => void] {
   const [params, setParams] = useSearchParams();
   const given = FILTER_NAMES.flatMap((name) => (params.get(name) ? [[name, params.get(name)]] : []));
-  const filters: Filters = { ...defaults, ...Object.fromEntries(given) };
+  const known = given.filter(([name, value]) => name !== "range" || Object.hasOwn(MINUTES, value ?? ""));
+  const filters: Filters = { ...defaults, ...Object.fromEntries(known) };
   return [filters, (change) => setParams(queryString({ ...filters, ...change }))];
 }
 

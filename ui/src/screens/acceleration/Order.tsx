@@ -64,7 +64,7 @@ function Phase({
       </Panel>
       <Panel
         title={`Convergence, phase ${phase.phase}`}
-        about={`The best order's cost for a blocked request, over ${plural(generations, "generation")} of the genetic algorithm.`}
+        about={`The best order's cost for a blocked request, over ${plural(generations, "generation")} of the genetic algorithm.${convergence.length === 1 ? " None beat the order that it began with." : ""}`}
       >
         {curve.length > 0 ? (
           <LineChart

@@ -6,6 +6,7 @@ import { api, client } from "@/api/client";
 import { now } from "@/api/status";
 import type { Schema } from "@/api/types";
 import { Words } from "@/draft/fields";
+import { useDraft } from "@/draft/draft";
 import { day, list, plural } from "@/format";
 import { ActionForm } from "@/parts/ActionForm";
 import { DialogButton, RemoveButton } from "@/parts/confirm";
@@ -100,6 +101,7 @@ function Expiry({ end }: { end: string }): ReactNode {
 
 export default function Certificates(): ReactNode {
   const mayEdit = useMayEdit();
+  const wanted = Object.values(useDraft().config.data?.sites ?? {}).map((site) => site.certificate);
   const remove = (name: string) =>
     client.DELETE("/api/v1/certificates/{name}", { params: { path: { name } } });
   const columns: Column<Schema<"CertificateEntry">>[] = [
@@ -129,7 +131,8 @@ export default function Certificates(): ReactNode {
       width: 50,
       cell: ({ name, sites }) =>
         mayEdit &&
-        sites.length === 0 && (
+        sites.length === 0 &&
+        !wanted.includes(name) && (
           <RemoveButton
             what={`the certificate ${name}`}
             detail="Its key cannot be had back."

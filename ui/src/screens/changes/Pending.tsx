@@ -3,7 +3,6 @@ import { useForm } from "@mantine/form";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { answer, client, COSTLY } from "@/api/client";
-import { useStatus } from "@/api/status";
 import type { Schema } from "@/api/types";
 import { ifMatch, useDraft, type Version } from "@/draft/draft";
 import { list } from "@/format";
@@ -11,7 +10,7 @@ import { ActionForm } from "@/parts/ActionForm";
 import { confirm } from "@/parts/confirm";
 import { Effects } from "@/parts/Effects";
 import { Loaded } from "@/parts/Loaded";
-import { Failure, Notice } from "@/parts/Notice";
+import { Failure } from "@/parts/Notice";
 import { Panel } from "@/parts/Page";
 import { Diff } from "./Diff";
 
@@ -29,9 +28,7 @@ export function Pending({
   onApplied: (outcome: Schema<"Outcome">) => void;
 }): ReactNode {
   const { discard } = useDraft();
-  const inForce = useStatus().data?.revision;
-  const revision = inForce?.number ?? pending.revision;
-  const body = pending.config;
+  const { config: body, revision } = pending;
   const diff = useQuery({
     queryKey: ["diff", body, revision],
     queryFn: () => answer(client.POST("/api/v1/config/diff", { body })),
@@ -41,10 +38,9 @@ export function Pending({
   const form = useForm({ initialValues: { comment: "", trial: "" } });
 
   async function apply({ comment, trial }: typeof form.values): Promise<void> {
-    // What is replaced must be the revision that the diff on the screen is from.
     const params = {
       query: { comment, confirm_seconds: Number(trial) || undefined },
-      header: ifMatch(diff.data?.revision.number ?? pending.revision),
+      header: ifMatch(revision),
     };
     onApplied(await answer(client.PUT("/api/v1/config", { params, body })));
     discard();
@@ -72,12 +68,6 @@ export function Pending({
       about="It is compiled and tested first, and no request is lost."
       action={buttons}
     >
-      {revision !== pending.revision && (
-        <Notice tone="warn">
-          Your edits were made from revision {pending.revision}, and {inForce?.author} has made revision{" "}
-          {revision} since. Applying them undoes that, as the diff shows.
-        </Notice>
-      )}
       <Loaded query={diff}>
         {({ diff }) => (
           <>

@@ -4,6 +4,7 @@ import { useAction } from "@/api/action";
 import { answer, api, client, COSTLY } from "@/api/client";
 import type { Schema } from "@/api/types";
 import { useDraft } from "@/draft/draft";
+import { same } from "@/draft/merge";
 import { list } from "@/format";
 import { Effects } from "@/parts/Effects";
 import { Loaded } from "@/parts/Loaded";
@@ -18,12 +19,13 @@ function Remedy({ id, proposal }: { id: string; proposal: Schema<"EventProposal"
   const apply = useAction(() =>
     answer(client.POST("/api/v1/policies/{name}/exclusions", { params, body: { exclusions } })),
   );
-  // A new revision now would leave the pending change made from an old one.
+  // With a pending change, the user expects to review all edits together.
   const add = useAction(() =>
     edit(({ policies }) => {
       const own = policies?.[policy];
       if (!own) throw new Error(`Your pending change removes the policy ${policy}.`);
-      own.exclusions = [...(own.exclusions ?? []), ...exclusions];
+      const others = own.exclusions?.filter((known) => !exclusions.some((it) => same(it, known))) ?? [];
+      own.exclusions = [...others, ...exclusions];
     }),
   );
   const action = pending ? add : apply;

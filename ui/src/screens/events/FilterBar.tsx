@@ -21,6 +21,17 @@ const TYPED = {
 
 const ACTIONS = [{ value: "", label: "Any action" }, "blocked", "detected", "logged"];
 
+/** As events have it. */
+function spelled(field: keyof typeof TYPED, text: string): string {
+  if (field === "class" || field === "cause") return text.toLowerCase();
+  if (field === "target") return text.replace(/^[^:]*/, (variable) => variable.toUpperCase());
+  try {
+    return field === "path" ? decodeURIComponent(text) : text;
+  } catch {
+    return text;
+  }
+}
+
 export function FilterBar({
   filters,
   change,
@@ -32,7 +43,7 @@ export function FilterBar({
   const [text, setText] = useState("");
   function add(event: FormEvent): void {
     event.preventDefault();
-    change({ [field]: text.trim() });
+    change({ [field]: spelled(field, text.trim()) });
     setText("");
   }
   const chips = FILTER_NAMES.filter((name) => filters[name] && !["range", "site", "action"].includes(name));

@@ -40,7 +40,7 @@ export function Exclusions({ form }: Tab): ReactNode {
                 <Words
                   {...THIRD}
                   label="Targets"
-                  splitChars={[]}
+                  splitChars={[",", "\t", "\n"]}
                   placeholder="ARGS:comment"
                   {...form.getInputProps(`${item}.targets`)}
                 />

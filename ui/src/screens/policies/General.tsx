@@ -15,7 +15,7 @@ const ENGINES: Choices<Schema<"EngineChoice">> = [
   { value: "modsecurity", label: "Stock libmodsecurity" },
 ];
 const BLOCKING: Choices<Schema<"BlockingChoice">> = [
-  { value: "adaptive", label: "Log all, but in a flood" },
+  { value: "adaptive", label: "Log all, except in floods" },
   { value: "complete", label: "Always log all rules" },
   { value: "early", label: "Stop once it is certain" },
 ];

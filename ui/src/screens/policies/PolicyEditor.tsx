@@ -1,5 +1,6 @@
 import { Tabs } from "@mantine/core";
 import { useForm } from "@mantine/form";
+import { useDidUpdate } from "@mantine/hooks";
 import type { ReactNode } from "react";
 import { useParams, useSearchParams } from "react-router-dom";
 import { POLICY } from "@/api/generated/defaults";
@@ -18,11 +19,11 @@ import { RuleBrowser } from "./RuleBrowser";
 
 const TABS = [
   { value: "general", title: "General", Content: General },
-  { value: "pruning", title: "Pruning", Content: Pruning },
+  { value: "pruning", title: "Pruning", Content: Pruning, fields: /^(pruning|without|static_paths)/ },
   { value: "rules", title: "Rules", Content: RuleBrowser },
-  { value: "exclusions", title: "Exclusions", Content: Exclusions },
-  { value: "custom", title: "Custom rules", Content: CustomRules },
-  { value: "limits", title: "Lists and limits", Content: Limits },
+  { value: "exclusions", title: "Exclusions", Content: Exclusions, fields: /^exclusions/ },
+  { value: "custom", title: "Custom rules", Content: CustomRules, fields: /^rules_/ },
+  { value: "limits", title: "Lists and limits", Content: Limits, fields: /_addresses|_countries|limits/ },
 ];
 
 function save(config: Config, { name, ...policy }: Values): void {
@@ -30,24 +31,24 @@ function save(config: Config, { name, ...policy }: Values): void {
   config.policies = { ...config.policies, [name]: { ...policy, ...stack } };
 }
 
-function Form({ config: { policies = {} }, name }: { config: Config; name?: string }): ReactNode {
+function Form({ config, name }: { config: Config; name?: string }): ReactNode {
+  const read = ({ policies }: Config): Values => ({ ...POLICY, ...policies?.[name ?? ""], name: name ?? "" });
   const [params, setParams] = useSearchParams();
   const show = (tab: string | null) => setParams({ tab: tab ?? "" }, { replace: true });
-  function checkName(value: string): string | null {
-    const fault = !value
-      ? "Give it a name."
-      : value !== name && Object.hasOwn(policies, value)
-        ? "There is a policy of this name."
-        : null;
-    if (fault) show("general");
-    return fault;
-  }
+  const isTaken = (value: string) => value !== name && Object.hasOwn(config.policies ?? {}, value);
   const form = useForm<Values>({
-    initialValues: { ...POLICY, ...policies[name ?? ""], name: name ?? "" },
-    validate: { name: checkName },
+    initialValues: read(config),
+    validate: {
+      name: (value) =>
+        !value ? "Give it a name." : isTaken(value) ? "There is a policy of this name." : null,
+    },
   });
+  const [faulty] = Object.keys(form.errors);
+  useDidUpdate(() => {
+    if (faulty) show(TABS.find(({ fields }) => fields?.test(faulty))?.value ?? "general");
+  }, [form.errors]);
   return (
-    <DraftForm form={form} prefix={`policies.${form.values.name}.`} save={save}>
+    <DraftForm form={form} prefix={`policies.${form.values.name}.`} read={read} save={save}>
       <Tabs
         value={TABS.find(({ value }) => value === params.get("tab"))?.value ?? "general"}
         onChange={show}

@@ -2,6 +2,7 @@ import { SimpleGrid, Stack } from "@mantine/core";
 import { type ReactNode, useMemo } from "react";
 import { api, COSTLY } from "@/api/client";
 import type { Schema } from "@/api/types";
+import { useNameInForce } from "@/draft/draft";
 import { Editable } from "@/draft/DraftForm";
 import { Words } from "@/draft/fields";
 import { plural } from "@/format";
@@ -73,7 +74,8 @@ function Lists({
   );
 }
 
-export function Pruning({ form, name }: Tab): ReactNode {
+export function Pruning({ form, name: own }: Tab): ReactNode {
+  const name = useNameInForce(own);
   const path = { name: name ?? "" };
   const pruning = api.useQuery(
     "get",

@@ -37,9 +37,9 @@ export function useRules({ form, name }: Tab): UseQueryResult<Schema<"RuleList">
 export function RuleBrowser({ form, name }: Tab): ReactNode {
   const [words, setWords] = useState("");
   const [shown, show] = useState<Rule | null>(null);
-  const { blocking_paranoia: blocking, detection_paranoia: detection, rule_file } = form.values;
+  const { blocking_paranoia: blocking, detection_paranoia: detection, mode, rule_file } = form.values;
   function use({ paranoia_level: level }: Rule): ReactNode {
-    if (level == null || rule_file) return null;
+    if (level == null || rule_file || mode === "off") return null;
     if (level <= blocking) return <Tag tone="good">in force</Tag>;
     return level <= (detection ?? 0) ? <Tag tone="warn">logs</Tag> : <Tag tone="quiet">left out</Tag>;
   }

@@ -1,6 +1,7 @@
 import { Button, Checkbox, NativeSelect, NumberInput, SimpleGrid } from "@mantine/core";
 import type { ReactNode } from "react";
 import { api } from "@/api/client";
+import { useNameInForce } from "@/draft/draft";
 import { optional, Words } from "@/draft/fields";
 import { Failure } from "@/parts/Notice";
 import { Panel } from "@/parts/Page";
@@ -14,7 +15,8 @@ const PARANOIA = [
   "The strictest. Most free text is refused.",
 ];
 
-export function Strictness({ form, name: policy }: Tab): ReactNode {
+export function Strictness({ form, name: own }: Tab): ReactNode {
+  const policy = useNameInForce(own);
   const { rule_set: name, blocking_paranoia: level, detection_paranoia: detection } = form.values;
   const rules = api.useQuery("get", "/api/v1/rule-sets/{name}/rules", { params: { path: { name } } }).data
     ?.rules;

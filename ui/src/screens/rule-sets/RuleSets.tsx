@@ -75,6 +75,10 @@ export default function RuleSets(): ReactNode {
   const [{ config, edit }, mayEdit, navigate] = [useDraft(), useMayEdit(), useNavigate()];
   const others = (name: string, policies = config.data?.policies) =>
     Object.values(policies ?? {}).filter((it) => !it.rule_file && it.rule_set !== name);
+  const isWanted = (name: string) =>
+    Object.values(config.data?.policies ?? {}).some(
+      (it) => it.rule_set === name || it.plugins?.includes(name),
+    );
   const switchTo = useAction((name: string) =>
     edit(({ policies }) => others(name, policies).forEach((policy) => (policy.rule_set = name))),
   );
@@ -90,7 +94,7 @@ export default function RuleSets(): ReactNode {
           Use everywhere
         </Button>
       )}
-      {!built_in && policies.length === 0 && (
+      {!built_in && policies.length === 0 && !isWanted(name) && (
         <RemoveButton
           what={`the rule set ${name}`}
           detail="A revision that names it can then no longer be brought back."

@@ -14,18 +14,20 @@ type Values = Pick<Config, "workers" | "learner" | "events"> & { acme: Schema<"A
 const COLLECTOR = { address: "", transport: "udp", format: "json" };
 
 function save(config: Config, values: Values): void {
-  Object.assign(config, values, { acme: values.acme.directory ? values.acme : null });
+  Object.assign(config, values, { acme: Object.values(values.acme).some(Boolean) ? values.acme : null });
 }
 
-function Form({ config: { workers, learner, events, acme } }: { config: Config }): ReactNode {
-  const form = useForm<Values>({
-    initialValues: { workers, learner, events, acme: acme ?? { directory: "" } },
-  });
+function read({ workers, learner, events, acme }: Config): Values {
+  return { workers, learner, events, acme: acme ?? { directory: "" } };
+}
+
+function Form({ config }: { config: Config }): ReactNode {
+  const form = useForm({ initialValues: read(config) });
   const number = (label: string, path: string) => (
     <NumberInput label={label} required {...form.getInputProps(path)} />
   );
   return (
-    <DraftForm form={form} prefix="" save={save}>
+    <DraftForm form={form} prefix="" read={read} save={save}>
       <Editable>
         <Panel title="Workers and learning">
           <SimpleGrid cols={4}>

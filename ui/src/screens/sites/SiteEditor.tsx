@@ -28,6 +28,8 @@ function Tick({ form, path, label }: Part & { path: string; label: string }): Re
   return <Checkbox label={label} mt={33} {...form.getInputProps(path, { type: "checkbox" })} />;
 }
 
+const hasTlsOrigin = ({ origins }: Schema<"Site">): boolean => origins.some(({ url }) => /^https/i.test(url));
+
 function Listeners({ form }: Part): ReactNode {
   const stored = api.useQuery("get", "/api/v1/certificates").data?.certificates.map(({ name }) => name) ?? [];
   const { acme, certificate } = form.values;
@@ -94,7 +96,7 @@ function Origins({ form }: Part): ReactNode {
           required
           {...form.getInputProps("keep_alive")}
         />
-        {form.values.origins.some(({ url }) => url.startsWith("https")) && (
+        {hasTlsOrigin(form.values) && (
           <>
             <TextInput
               label="The name in their certificates"
@@ -126,19 +128,20 @@ function Form({ config, name }: { config: Config; name?: string }): ReactNode {
     origin_tls: {},
     trusted_proxies: [],
   };
+  const read = ({ sites }: Config): Values => ({ ...(sites?.[name ?? ""] ?? fresh), name: name ?? "" });
   const form = useForm<Values>({
-    initialValues: { ...(config.sites?.[name ?? ""] ?? fresh), name: name ?? "" },
+    initialValues: read(config),
     validate: {
       name: (value) =>
         value !== name && Object.hasOwn(config.sites ?? {}, value) ? "There is a site of this name." : null,
     },
   });
   function save(config: Config, { name, ...site }: Values): void {
-    config.sites = { ...config.sites, [name]: site };
+    config.sites = { ...config.sites, [name]: hasTlsOrigin(site) ? site : { ...site, origin_tls: {} } };
     config.policies = { [site.policy]: {}, ...config.policies };
   }
   return (
-    <DraftForm form={form} prefix={`sites.${form.values.name}.`} save={save}>
+    <DraftForm form={form} prefix={`sites.${form.values.name}.`} read={read} save={save}>
       <Editable>
         <Panel title="Site">
           <SimpleGrid cols={2}>
