@@ -1,6 +1,8 @@
 # Each target installs what it needs first: see .ci/setup.
 
 export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+# Many tests mostly wait, as for a window of the learner.
+export RUST_TEST_THREADS ?= $(shell expr 2 + $$(nproc))
 LINTERS := target/linters/bin
 
 # The project's own files that match the patterns, whether or not git knows them yet.
