@@ -36,14 +36,15 @@ pub fn compose(finding: &Finding<'_>) -> String {
     if let Some(reason) = finding.reason {
         append(&mut line, format_args!(" [refused \"{reason}\"]"));
     }
-    append_entries(&mut line, finding.log, &masker.request(request.uri, request.headers));
+    append_entries(&mut line, finding, &masker);
     append(&mut line, format_args!(" event={}", finding.id));
     line
 }
 
-fn append_entries(line: &mut String, log: &[LogEntry], request: &weir_mask::Request<'_>) {
+fn append_entries(line: &mut String, finding: &Finding<'_>, masker: &Masker) {
     // Room is kept for the last entry, since that is usually the rule that blocked.
-    let Some((last, earlier)) = log.split_last() else { return };
+    let Some((last, earlier)) = finding.log.split_last() else { return };
+    let request = &masker.request(finding.request.uri, finding.request.headers);
     let last = Entry(last, request).to_string();
     for (index, entry) in earlier.iter().enumerate() {
         let before = line.len();
