@@ -28,7 +28,6 @@ export const theme = createTheme({
     ],
   },
   components: {
-    Alert: { defaultProps: { variant: "default" } },
     AreaChart: CHART,
     BarChart: CHART,
     LineChart: CHART,

@@ -39,7 +39,7 @@ export function DraftProvider({ children }: { children: ReactNode }): ReactNode 
     const latest = edits ? onTopOf(base, edits).config : base.config;
     const edited = structuredClone(seen ?? latest);
     change(edited);
-    const config = merge(seen ?? latest, edited, latest);
+    const config = seen ? merge(seen, edited, latest) : edited;
     const { changed } = await answer(client.POST("/api/v1/config/diff", { body: config }));
     setEdits(changed ? { base, config } : null);
   }

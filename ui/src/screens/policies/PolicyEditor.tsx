@@ -43,8 +43,8 @@ function Form({ config, name }: { config: Config; name?: string }): ReactNode {
         !value ? "Give it a name." : isTaken(value) ? "There is a policy of this name." : null,
     },
   });
-  const [faulty] = Object.keys(form.errors);
   useDidUpdate(() => {
+    const [faulty] = Object.keys(form.errors);
     if (faulty) show(TABS.find(({ fields }) => fields?.test(faulty))?.value ?? "general");
   }, [form.errors]);
   return (
