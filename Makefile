@@ -8,7 +8,7 @@ LINTERS := target/linters/bin
 # The project's own files that match the patterns, whether or not git knows them yet.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build console run test test-rust test-ui screenshots bench lint deb install uninstall clean
+.PHONY: build console dpdk run test test-rust test-filter test-ui screenshots bench lint deb install uninstall clean
 .NOTPARALLEL:
 
 build: console
@@ -22,14 +22,29 @@ console:
 ui/dist/index.html: $(call files,ui ':!ui/tests') mgmt-api/server/openapi.json
 	npm --prefix ui run --silent build -- --logLevel warn
 
+# The forwarder for hardware profiles that choose DPDK.
+dpdk:
+	@.ci/setup dpdk
+	@$(MAKE) --no-print-directory --silent target/release/weir-dpdk
+
+target/release/weir-dpdk: $(wildcard kernel-bpf/*.h kernel-bpf/dpdk/*)
+	mkdir -p $(@D)
+	$(CC) -O3 -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing -o $@ $(filter %.c,$^) \
+		$$(pkg-config --cflags --libs libdpdk)
+
 run: build
 	@python3 tests/demo.py target/release/weir
 
 test: test-rust test-ui
 
-test-rust: console
+test-rust: console dpdk
 	@.ci/setup test
 	cargo test --release --locked --no-fail-fast
+
+# The part of test-rust that needs root, for its network namespaces.
+test-filter: build dpdk
+	@.ci/setup test
+	cargo test --release --locked --test filter
 
 test-ui: build
 	@.ci/setup browser
