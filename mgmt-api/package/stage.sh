@@ -31,8 +31,10 @@ strip --strip-unneeded -o "$root$prefix/lib/weir/libweir_nginx.so" "$built/libwe
 chmod 755 "$root$prefix/bin/weir"
 chmod 644 "$root$prefix/lib/weir/libweir_nginx.so"
 
-sed -e "s|@PREFIX@|$prefix|" -e "s|@SYSCONFDIR@|$sysconfdir|" "$here/weir.service" |
-    put "$prefix/lib/systemd/system/weir.service"
+for unit in weir.service weir-filter.service; do
+    sed -e "s|@PREFIX@|$prefix|" -e "s|@SYSCONFDIR@|$sysconfdir|" "$here/$unit" |
+        put "$prefix/lib/systemd/system/$unit"
+done
 put "$prefix/lib/sysusers.d/weir.conf" <"$here/weir.sysusers"
 put "$sysconfdir/default/weir" <"$here/weir.default"
 put "$sysconfdir/logrotate.d/weir" <"$here/weir.logrotate"

@@ -6,13 +6,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 11] = [
     "answer.c",
     "grpc.c",
     "handover.c",
     "http2.c",
     "linger.c",
     "module.c",
+    "offence.c",
     "request.c",
     "response.c",
     "spool.c",

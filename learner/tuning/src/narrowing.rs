@@ -79,6 +79,7 @@ pub fn obstacle(event: &Event, cause: Cause, matches: &[Match]) -> Option<String
         Cause::Address => Some("`deny_addresses`"),
         Cause::Country => Some("a country list"),
         Cause::RateLimit => Some("a rate limit"),
+        Cause::Ban => return Some("No rule stopped it: the client was banned.".to_owned()),
         Cause::Failure => return Some("No rule stopped it: something failed.".to_owned()),
     };
     if let Some(setting) = setting {

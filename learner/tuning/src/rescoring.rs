@@ -20,6 +20,7 @@ pub fn rescore(event: &Event, policy: &Policy) -> Judgement {
     let was_stopped = event.action != Action::Logged;
     let is_exempt = is_listed(&policy.allow_addresses, event.client);
     let cause = match event.cause {
+        Cause::Ban if !is_exempt => Some(Cause::Ban),
         _ if policy.mode == Mode::Off => None,
         _ if is_denied(policy, event.client) => Some(Cause::Address),
         Cause::Country | Cause::RateLimit if was_stopped && !is_exempt => Some(event.cause),

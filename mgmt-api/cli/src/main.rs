@@ -6,8 +6,12 @@ mod api;
 mod check;
 mod client;
 mod control;
+mod filter;
+mod hardware;
+mod installation;
 mod job;
 mod learner;
+mod notify;
 mod preview;
 mod pruning;
 mod replay;
@@ -36,6 +40,10 @@ enum Command {
     Replay(replay::Args),
     /// Protect sites: run nginx with the rules, and the management API, until interrupted
     Run(run::Args),
+    /// Drop bad packets on the outside interfaces, as the management API says, until interrupted
+    Filter(filter::Args),
+    /// Show how a hardware profile would use a machine
+    Hardware(hardware::Args),
     #[command(flatten)]
     Client(client::Command),
     /// Print the script that completes these commands in a shell
@@ -63,6 +71,8 @@ impl Command {
             Self::Check(args) => check::main(args),
             Self::Replay(args) => replay::main(args),
             Self::Run(args) => run::main(args),
+            Self::Filter(args) => filter::main(args),
+            Self::Hardware(args) => hardware::main(args),
             Self::Client(command) => client::main(command),
             Self::Completions { shell } => print_completions(shell),
             Self::Api(args) => api::main(args),

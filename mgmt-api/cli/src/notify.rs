@@ -5,7 +5,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
-use super::say;
+use crate::run::say;
 
 /// Does nothing unless the unit has `Type=notify`.
 pub fn ready() {

@@ -2,11 +2,12 @@
 
 mod args;
 mod boot;
+mod filtering;
 mod flags;
 mod folders;
 mod learning;
 mod nginx;
-mod notify;
+
 mod reload;
 mod run_dir;
 mod service;
@@ -23,15 +24,18 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
+use jiff::Timestamp;
 use rustix::process::{Resource, getrlimit};
-use weir_config::Machine;
+use weir_config::{FilterMode, Machine};
 use weir_exchange::Rings;
+use weir_filter::BanTable;
 use weir_server::{ADMIN_TOKEN, Manifest, Setup};
 use weir_store::Store;
 
 pub use self::args::Args;
 use self::boot::{Boot, Start};
+use self::filtering::Filtering;
 use self::folders::Folders;
 pub use self::folders::{ADMIN_URL, usual_states};
 use self::learning::Learning;
@@ -40,6 +44,7 @@ use self::service::Service;
 use self::supervisor::{Inbox, Supervisor};
 use self::switchboard::Switchboard;
 use crate::api::Assignment;
+use crate::{installation, notify};
 
 const MODULE: &str = "libweir_nginx.so";
 const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
@@ -54,10 +59,12 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folders = Folders::prepare(args.state.as_deref(), flags.site.is_some())?;
     let store = Arc::new(Store::open(&folders.state)?);
     let boot = Boot::plan(&store, flags)?;
+    let filtering = Filtering::prepare(&args.filtering, &folders.run)?;
+    let bans = bans(&store, boot.config().filter.mode).context("the table of bans")?;
 
     // From here on there is shared memory to remove, so a signal must not simply end the process.
     let inbox = Inbox::new()?;
-    let most_workers = most_workers(boot.workers());
+    let most_workers = most_workers(boot.config().workers);
     // Old workers run beside the new, and one that has a stream open may outlast many reloads.
     let reports = Rings::create(4 * usize::from(most_workers)).context("the rings")?;
     let learning = Learning::prepare(most_workers.into(), &folders)
@@ -65,7 +72,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         .ok();
     let machine = Machine {
         exchange: learning.as_ref().map(Learning::exchange),
-        ..machine(module, &program, &folders, reports.path()?)?
+        ..machine(module, &program, &folders, reports.path()?, bans.path()?)?
     };
     let setup = Setup {
         state: folders.state.clone(),
@@ -73,6 +80,8 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         challenge_dir: folders.run.open_folder(folders::CHALLENGES)?,
         reports: reports.path()?,
         most_workers,
+        admin: admin.local_addr()?,
+        filter: filtering.socket.clone(),
         trusts_rules: args.trust_rules,
         machine,
     };
@@ -97,8 +106,15 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     folders.run.point_to(&start.folder)?;
     let nginx = program.start(&folders.run.nginx_conf(), &setup.machine.pid_file)?;
     let api = api.at_most_down_for(API_DELAY);
-    let supervisor =
-        Supervisor { nginx, api, learning, manifest, run_dir: &folders.run, switchboard };
+    let supervisor = Supervisor {
+        nginx,
+        api,
+        learning,
+        filtering,
+        manifest,
+        run_dir: &folders.run,
+        switchboard,
+    };
     supervisor.run(&inbox, || {
         // A closed standard output is no reason to stop serving.
         let _ = io::stdout().write_all(greeting.as_bytes());
@@ -107,14 +123,18 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Beside the program in a build, and in `lib/weir` in an installation.
 fn module() -> anyhow::Result<PathBuf> {
-    let program = env::current_exe().context("cannot find this program")?;
-    let built = program.with_file_name(MODULE);
-    let installed = program.ancestors().nth(2).map(|prefix| prefix.join("lib/weir").join(MODULE));
-    (std::iter::once(built.clone()).chain(installed).find(|file| file.is_file())).with_context(
-        || format!("the nginx module {} is missing; `make` builds it", built.display()),
-    )
+    installation::find(MODULE)
+        .map_err(|it| anyhow!("the nginx module {} is missing; `make` builds it", it.display()))
+}
+
+/// nginx's table, with the stored bans in it: they hold from its first request on.
+fn bans(store: &Store, mode: FilterMode) -> anyhow::Result<BanTable> {
+    let (table, now) = (BanTable::create()?, Timestamp::now());
+    for (source, ban) in store.bans()?.into_iter().filter(|_| mode == FilterMode::Block) {
+        _ = table.set(source, now.duration_until(ban.until).try_into().unwrap_or_default());
+    }
+    Ok(table)
 }
 
 /// The socket is opened here, so that clients wait, and are not refused, while the API restarts.
@@ -146,6 +166,7 @@ fn machine(
     nginx: &Program,
     folders: &Folders,
     reports: PathBuf,
+    bans: PathBuf,
 ) -> anyhow::Result<Machine> {
     let certificates = env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty());
     Ok(Machine {
@@ -160,6 +181,7 @@ fn machine(
         open_files: getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX),
         exchange: None,
         reports,
+        bans,
     })
 }
 

@@ -30,6 +30,8 @@ pub struct Machine {
     pub exchange: Option<Exchange>,
     /// The file of the rings for events and counters.
     pub reports: PathBuf,
+    /// The file of the table of bans.
+    pub bans: PathBuf,
 }
 
 /// Where the workers find what they share with the learner.

@@ -3,7 +3,9 @@
 use weir_guard::Plan;
 
 use crate::validate::Field;
-use crate::{Exclusion, Invalid, Mode, Network, Policy, RateLimit, RateScope, Resources, Site};
+use crate::{
+    Exclusion, Invalid, Mode, Network, Policy, RateLimit, RateScope, Resources, Site, Tolerance,
+};
 
 /// The plan that the sites of the policy called `name` start from.
 pub fn of_policy(name: &str, policy: &Policy, resources: &Resources) -> Result<Plan, Invalid> {
@@ -15,6 +17,10 @@ pub fn of_policy(name: &str, policy: &Policy, resources: &Resources) -> Result<P
     });
     let networks = |list: &[Network]| list.iter().map(|network| network.0).collect();
     let codes = |list: &[String]| list.iter().map(|code| code.to_ascii_uppercase()).collect();
+    let tolerated = |tolerance: Option<Tolerance>| {
+        let Tolerance { requests, seconds } = tolerance.filter(|_| policy.mode == Mode::Block)?;
+        Some(weir_guard::Tolerance { requests, seconds })
+    };
     Ok(Plan {
         detect: policy.mode == Mode::Detect,
         exclusions: policy.exclusions.iter().map(Into::into).collect(),
@@ -24,6 +30,8 @@ pub fn of_policy(name: &str, policy: &Policy, resources: &Resources) -> Result<P
         deny_countries: codes(&policy.deny_countries),
         countries: countries.transpose()?,
         rate_limits: policy.rate_limits.iter().map(Into::into).collect(),
+        tolerated_blocks: tolerated(policy.ban.blocked),
+        tolerated_requests: tolerated(policy.ban.rate),
         ..Plan::default()
     })
 }

@@ -58,6 +58,7 @@ pub fn describe(report: &report::Event<'_>, context: Context<'_>) -> Event {
         report::Cause::Address => (Cause::Address, None),
         report::Cause::Country => (Cause::Country, None),
         report::Cause::RateLimit(index) => (Cause::RateLimit, Some(index)),
+        report::Cause::Ban => (Cause::Ban, None),
         report::Cause::Failure => (Cause::Failure, None),
     };
     Event {

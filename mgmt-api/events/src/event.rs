@@ -95,6 +95,7 @@ impl Event {
             Cause::Address => "The client's address is denied",
             Cause::Country => "The client's country is denied",
             Cause::RateLimit => "A rate limit is exceeded",
+            Cause::Ban => "The client is banned",
             Cause::Failure => "The request could not be handled",
         })
     }
@@ -162,6 +163,8 @@ pub enum Cause {
     RateLimit,
     /// A fault of Weir's or of the origin's.
     Failure,
+    /// The client is banned.
+    Ban,
 }
 
 /// A rule that logged, or a refusal.

@@ -43,6 +43,14 @@ impl Alarms {
         self.lock().remove(subject);
     }
 
+    /// Raises it with a message, and clears it without.
+    pub fn set(&self, subject: &str, message: Option<impl ToString>) {
+        match message {
+            Some(message) => self.raise(subject, message),
+            None => self.clear(subject),
+        }
+    }
+
     /// Has the alarms whose subjects are `KIND:NAME` be just these messages, by name.
     pub fn replace(&self, kind: &str, messages: BTreeMap<String, String>) {
         let prefix = format!("{kind}:");

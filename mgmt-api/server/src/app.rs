@@ -1,7 +1,10 @@
 //! What all routes and tasks share.
 
+use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread;
 
 use serde::{Deserialize, Serialize};
 use weir_config::Machine;
@@ -11,6 +14,7 @@ use crate::access::Access;
 use crate::alarms::Alarms;
 use crate::deploy::Deployer;
 use crate::events::Events;
+use crate::filter::Filter;
 use crate::{Host, Problem};
 
 /// What the API is told about its instance. Paths are absolute.
@@ -26,6 +30,10 @@ pub struct Setup {
     pub reports: PathBuf,
     /// The most workers that those have room for.
     pub most_workers: u16,
+    /// Where the API listens.
+    pub admin: SocketAddr,
+    /// The socket of the packet filter's loader, if there is one.
+    pub filter: Option<PathBuf>,
     /// Whether rules from the API may use the machine's files and programs.
     pub trusts_rules: bool,
     /// What rendering needs.
@@ -42,6 +50,7 @@ pub struct App {
     pub alarms: Alarms,
     pub access: Access,
     pub events: Events,
+    pub filter: Filter,
 }
 
 impl App {
@@ -52,10 +61,25 @@ impl App {
             access: Access::open(&setup.state, &store)?,
             alarms: Alarms::default(),
             events: Events::open(&setup.state),
+            filter: Filter::open(&setup, &store)?,
             setup,
             host,
             store,
         })
+    }
+
+    /// Runs `work` on a thread of this name. If that fails, it leaves an alarm of the name, and the
+    /// rest of the API running.
+    pub fn spawn(self: &Shared, name: &str, work: impl FnOnce(Shared) + Send + 'static) {
+        let (app, subject) = (self.clone(), name.to_owned());
+        let guarded = move || {
+            if catch_unwind(AssertUnwindSafe(|| work(app.clone()))).is_err() {
+                app.alarms.raise(&subject, "it has failed: restart Weir");
+            }
+        };
+        if let Err(error) = thread::Builder::new().name(name.to_owned()).spawn(guarded) {
+            self.alarms.raise(name, format!("it cannot start: {error}"));
+        }
     }
 
     /// Runs `work` where it may block. It runs to its end even if the client goes away.

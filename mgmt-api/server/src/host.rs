@@ -27,7 +27,7 @@ pub trait Host: Send + Sync {
 pub struct HostStatus {
     /// When the instance started.
     pub since: jiff::Timestamp,
-    /// By name: `nginx`, `api`, and those of `learner` and `verifier` that are wanted.
+    /// By name: `nginx`, `api`, and those of `learner`, `verifier` and `filter` that are wanted.
     pub processes: BTreeMap<String, ProcessStatus>,
 }
 

@@ -12,6 +12,7 @@ mod console;
 mod deploy;
 mod events;
 mod extract;
+mod filter;
 mod host;
 mod listener;
 mod metrics;
@@ -41,6 +42,7 @@ fn api() -> OpenApiRouter<Shared> {
         backup::routes(),
         config::routes(),
         events::routes(),
+        filter::routes(),
         resources::routes(),
         status::routes(),
         tuning::routes(),
@@ -59,6 +61,7 @@ fn start_tasks(app: &Shared) {
     tokio::spawn(resources::keep_valid(app.clone()));
     tokio::spawn(tuning::heed_verifier(app.clone()));
     events::start(app);
+    filter::start(app);
 }
 
 /// Serves the API on `listener`. Returns only if that cannot go on.

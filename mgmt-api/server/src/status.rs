@@ -41,7 +41,7 @@ struct Status {
     is_served: bool,
     /// By name.
     sites: BTreeMap<String, SiteStatus>,
-    /// By name: `nginx`, `api`, and those of `learner` and `verifier` that are wanted.
+    /// By name: `nginx`, `api`, and those of `learner`, `verifier` and `filter` that are wanted.
     processes: BTreeMap<String, ProcessStatus>,
     /// What needs attention.
     alarms: Vec<Alarm>,

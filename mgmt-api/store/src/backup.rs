@@ -15,6 +15,8 @@ const MERGE: &str = "
     INSERT INTO main.users SELECT * FROM copy.users;
     INSERT INTO main.tokens SELECT * FROM copy.tokens;
     REPLACE INTO main.certificates SELECT * FROM copy.certificates;
+    REPLACE INTO main.address_lists SELECT * FROM copy.address_lists;
+    INSERT OR IGNORE INTO main.bans SELECT * FROM copy.bans;
     REPLACE INTO main.settings SELECT * FROM copy.settings WHERE name <> 'flags';
     INSERT INTO main.revisions (time, author, comment, document)
         SELECT time, author, comment, document FROM copy.revisions

@@ -2,8 +2,10 @@
 //!
 //! This crate must not know HTTP, or how a configuration is served.
 
+mod address_lists;
 mod audit;
 mod backup;
+mod bans;
 mod certificates;
 pub mod database;
 pub mod events;
@@ -17,7 +19,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::Connection;
 
+pub use address_lists::AddressList;
 pub use audit::{AuditEntry, AuditFilter, Deed};
+pub use bans::{Ban, BanCause};
 pub use certificates::Certificate;
 pub use revisions::{Confirmation, NewRevision, Revision};
 pub use tokens::{NewToken, Token};
@@ -27,12 +31,15 @@ pub use users::{Role, User};
 pub const STORE_FILE: &str = "weir.db";
 
 /// Step `n` takes a database from format `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: &[&[&str]] = &[&[
-    include_str!("schema/access.sql"),
-    include_str!("schema/certificates.sql"),
-    include_str!("schema/revisions.sql"),
-    include_str!("schema/settings.sql"),
-]];
+const MIGRATIONS: &[&[&str]] = &[
+    &[
+        include_str!("schema/access.sql"),
+        include_str!("schema/certificates.sql"),
+        include_str!("schema/revisions.sql"),
+        include_str!("schema/settings.sql"),
+    ],
+    &[include_str!("schema/filter.sql")],
+];
 
 /// Why something could not be read or kept.
 #[derive(Debug, thiserror::Error)]

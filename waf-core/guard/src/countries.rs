@@ -9,8 +9,10 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use ipnet::IpNet;
 use maxminddb::Reader;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::Error;
 
@@ -89,6 +91,17 @@ impl Countries {
     pub fn edition(&self) -> (&str, u64) {
         let metadata = &self.0.reader.metadata;
         (&metadata.database_type, metadata.build_epoch)
+    }
+
+    /// Each network that it places, with its country. This reads all of it.
+    pub fn networks(&self) -> impl Iterator<Item = (IpNet, Country)> {
+        let reader = &self.0.reader;
+        let all = if reader.metadata.ip_version == 4 { "0.0.0.0/0" } else { "::/0" };
+        let found = reader.within::<IgnoredAny>(all.parse().expect("it is a prefix"));
+        found.into_iter().flatten().map_while(Result::ok).filter_map(|entry| {
+            let network = IpNet::new(entry.ip_net.network(), entry.ip_net.prefix()).ok()?;
+            Some((network, self.lookup(network.addr())?))
+        })
     }
 
     /// None for an address that the database does not place, such as a private one.

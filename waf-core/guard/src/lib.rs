@@ -1,4 +1,4 @@
-//! Enforces a site's plan around its rules: lists and rate limits.
+//! Enforces a site's plan around its rules: bans, lists and rate limits.
 //!
 //! This crate must not know nginx, or how policies are stored.
 
@@ -6,6 +6,7 @@ mod countries;
 mod guard;
 mod limits;
 mod lists;
+mod offences;
 mod plan;
 mod table;
 
@@ -14,7 +15,8 @@ use std::path::PathBuf;
 
 pub use countries::{Countries, Country};
 pub use guard::{Guard, Refusal, Visit};
-pub use plan::{Plan, RateLimit, RateScope};
+pub use offences::Offence;
+pub use plan::{Plan, RateLimit, RateScope, Tolerance};
 
 /// Why a plan cannot be enforced.
 #[derive(Debug, thiserror::Error)]

@@ -40,7 +40,7 @@ impl Lists {
 
     /// An IPv4 client must come as such, not mapped to IPv6.
     pub fn standing(&self, client: IpAddr) -> Result<Standing, Refusal> {
-        if self.allow_addresses.has(client) {
+        if self.allows(client) {
             return Ok(Standing::Allowed);
         }
         if self.deny_addresses.has(client) {
@@ -50,6 +50,10 @@ impl Lists {
             Some(country) if self.refuses(country) => Err(Refusal::Country(country)),
             _ => Ok(Standing::Unlisted),
         }
+    }
+
+    pub fn allows(&self, client: IpAddr) -> bool {
+        self.allow_addresses.has(client)
     }
 
     fn refuses(&self, country: Country) -> bool {

@@ -31,6 +31,10 @@ pub struct Plan {
     pub countries: Option<PathBuf>,
     /// Each applies by itself.
     pub rate_limits: Vec<RateLimit>,
+    /// How many of a client's requests the rules may block before that is an offence.
+    pub tolerated_blocks: Option<Tolerance>,
+    /// How many requests it may send before that is one.
+    pub tolerated_requests: Option<Tolerance>,
     /// The HTML that a blocked client gets, in which `{{event_id}}` and `{{status}}` are replaced.
     pub block_page: Option<String>,
 }
@@ -42,6 +46,16 @@ impl Plan {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         serde_json::from_slice(json).map_err(|error| Error::Plan(path.to_owned(), error))
     }
+}
+
+/// How much of something a client gets away with.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tolerance {
+    /// How many in `seconds`, also all at once.
+    pub requests: u32,
+    /// The span of time.
+    pub seconds: u32,
 }
 
 /// A bound on requests. Those beyond it get 429.

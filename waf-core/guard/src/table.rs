@@ -94,6 +94,11 @@ impl Table {
         }
     }
 
+    /// Gives a key its whole allowance back.
+    pub fn forget(&self, key: u64) {
+        self.find(key).iter().for_each(|slot| slot.rested.store(0, Relaxed));
+    }
+
     fn find(&self, key: u64) -> Option<&Slot> {
         self.bucket(key).iter().find(|slot| slot.key.load(Relaxed) == key)
     }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use weir_guard::{Countries, Error, Guard, Plan, Refusal, Visit};
+use weir_guard::{Countries, Error, Guard, Offence, Plan, Refusal, Visit};
 
 fn try_guard(site: &str, plan: Value) -> Result<Guard, Error> {
     Guard::new(&serde_json::from_value(plan).unwrap(), site)
@@ -158,4 +158,26 @@ fn a_plan_that_cannot_be_enforced_says_why() {
         let error = try_guard("faulty", plan).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn the_database_lists_its_networks() {
+    let countries = Countries::open(database().path()).unwrap();
+    let found = countries.networks().map(|(network, country)| format!("{network} {country}"));
+    assert_eq!(found.collect::<Vec<_>>(), ["0.0.0.0/2 AT", "64.0.0.0/2 NZ"]);
+}
+
+#[test]
+fn an_offence_is_one_more_than_is_tolerated_and_then_the_count_starts_again() {
+    let plan = json!({
+        "tolerated_blocks": { "requests": 2, "seconds": 3600 },
+        "allow_addresses": ["192.0.2.9/32"],
+    });
+    let guard = guard("offences", plan);
+    let offences = |offence, clients: [&str; 2]| -> Vec<_> {
+        (1..=7).filter(|at| guard.tally(offence, clients[at % 2].parse().unwrap())).collect()
+    };
+    assert_eq!(offences(Offence::Blocked, ["2001:db8::1", "2001:db8::2"]), [3, 6]);
+    assert_eq!(offences(Offence::Blocked, ["192.0.2.1", "192.0.2.9"]), [6]);
+    assert_eq!(offences(Offence::Rate, ["192.0.2.2", "192.0.2.2"]), [0; 0]);
 }

@@ -35,8 +35,8 @@ mod outbox;
 mod parameters;
 #[path = "../src/reports.rs"]
 mod reports;
-#[path = "../src/rings.rs"]
-mod rings;
+#[path = "../src/shared.rs"]
+mod shared;
 #[path = "../src/site.rs"]
 mod site;
 #[path = "../src/worker.rs"]

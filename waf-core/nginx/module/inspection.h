@@ -81,6 +81,12 @@ ngx_str_t weir_finish(weir_site_t *site, weir_inspection_t *inspection,
                       const weir_request_t *request, uint16_t status);
 void weir_release(weir_site_t *site, weir_inspection_t *inspection);
 
+/* Counts a request toward its client's ban: once when it has begun, and again if it is blocked.
+ * Returns whether that makes an offence to report. */
+bool weir_tally(weir_site_t *site, weir_inspection_t *inspection, struct sockaddr *client,
+                bool blocked);
+void weir_report_offence(weir_site_t *site, struct sockaddr *client, bool blocked, bool proxied);
+
 void weir_count_request(weir_site_t *site, uint16_t status);
 void weir_count_attempt(weir_site_t *site, ngx_str_t origin, bool failed);
 

@@ -73,6 +73,9 @@ bool weir_is_replaced(void);
 bool weir_should_drain(ngx_http_request_t *r);
 void weir_linger(ngx_http_request_t *r);
 
+/* offence.c */
+void weir_count_toward_ban(ngx_http_request_t *r, weir_ctx_t *ctx, bool blocked);
+
 /* spool.c */
 void weir_spool_watch(ngx_http_request_t *r, weir_ctx_t *ctx);
 

@@ -43,6 +43,7 @@ static ngx_int_t read_body(ngx_http_request_t *r) {
 
 /* Returns the code to finalize the request with, or NGX_DONE if the answer comes later. */
 static ngx_int_t block_request(ngx_http_request_t *r, weir_ctx_t *ctx) {
+    weir_count_toward_ban(r, ctx, true);
     if (weir_should_drain(r)) {
         bool reading = ctx->stage == WEIR_READING_BODY;
         ctx->stage = WEIR_DRAINING;
@@ -123,6 +124,7 @@ static ngx_int_t begin_request(ngx_http_request_t *r, weir_conf_t *conf) {
         return NGX_ERROR;
     }
     weir_step_t step = weir_request_headers(ctx->site, ctx->inspection, &ctx->request);
+    weir_count_toward_ban(r, ctx, false);
     if (step == WEIR_BLOCK) {
         return block_request(r, ctx);
     }

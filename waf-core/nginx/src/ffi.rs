@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 use weir_engine::{Header, Request, Response};
+use weir_exchange::report::Offence;
 
 use crate::inspection::{Inspection, Step, shield};
 use crate::outbox::TICK;
@@ -234,6 +235,27 @@ extern "C" fn weir_finish(
     }
     let line = || raw.with(|request| Text::of(site.report(inspection, request, status).as_bytes()));
     shield(line).unwrap_or(Text::of(&[]))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_tally(
+    site: &Site,
+    inspection: &Inspection,
+    client: Address,
+    blocked: bool,
+) -> bool {
+    shield(|| site.tally(inspection, client.get().ip(), blocked)) == Some(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn weir_report_offence(
+    site: &Site,
+    client: Address,
+    was_blocked: bool,
+    is_proxied: bool,
+) {
+    let offence = Offence { client: client.get().ip(), is_proxied, was_blocked };
+    shield(|| site.ledger.iter().for_each(|ledger| ledger.offence(offence)));
 }
 
 #[unsafe(no_mangle)]

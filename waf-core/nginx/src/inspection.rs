@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use weir_engine::{Request, Response, Transaction, Verdict};
-use weir_exchange::report::Action;
+use weir_exchange::report::{Action, Cause};
 use weir_exchange::{Sample, Trail};
 
 use crate::coding::{Coding, Decoder};
@@ -62,9 +62,9 @@ impl Inspection {
         Self { rules, detect, progress: Progress::default() }
     }
 
-    /// Stops the request, unless it is only to be detected.
+    /// Stops the request, unless it is only to be detected. A ban is no matter of the site's policy.
     pub fn object(&mut self, objection: Box<Objection>) -> Step {
-        let (action, step) = if self.detect {
+        let (action, step) = if self.detect && objection.cause != Cause::Ban {
             (Action::Detected, Step::Pass)
         } else {
             (Action::Blocked, Step::Block)

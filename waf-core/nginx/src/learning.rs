@@ -13,7 +13,7 @@ use weir_exchange::{
 };
 
 use crate::outbox::Outbox;
-use crate::rings;
+use crate::shared;
 
 /// A worker's periodic work for the links of all its sites.
 pub fn tick(links: Vec<&mut Link>) {
@@ -52,7 +52,7 @@ impl Link {
         snapshots: &Path,
     ) -> io::Result<Self> {
         Ok(Self {
-            rings: rings::open(rings)?,
+            rings: shared::rings(rings)?,
             pupil,
             sender: Sender { site, generation: Generation::now(), rules },
             reader: Arc::new(Mutex::new(Reader::new(snapshots, site))),

@@ -5,13 +5,13 @@ use std::mem;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use weir_exchange::report::{Action, INSPECTION_BOUNDS, OriginTraffic, Report, Traffic};
+use weir_exchange::report::{Action, INSPECTION_BOUNDS, Offence, OriginTraffic, Report, Traffic};
 use weir_exchange::{Rings, SiteId};
 
 use crate::allowance::Allowance;
 use crate::finding::Finding;
 use crate::reports::Reports;
-use crate::rings;
+use crate::shared;
 use crate::worker::{self, EVENTS_PER_SECOND};
 
 /// Where `proxy_pass` has variables, clients may choose the origin.
@@ -28,7 +28,7 @@ pub struct Ledger {
 impl Ledger {
     pub fn open(site: SiteId, rings: &Path) -> io::Result<Self> {
         let events = Allowance::new(EVENTS_PER_SECOND / 2);
-        Ok(Self { rings: rings::open(rings)?, site, traffic: Traffic::default(), events })
+        Ok(Self { rings: shared::rings(rings)?, site, traffic: Traffic::default(), events })
     }
 
     /// Counts a finished request. The status of one that got none is 0.
@@ -68,6 +68,11 @@ impl Ledger {
             && worker::may_send_event(now)
             && Reports::lock().send(&Report::Event(finding.event(self.site)));
         self.traffic.dropped_events += u64::from(!is_sent);
+    }
+
+    /// If there is no room, the client's next offence is sent instead.
+    pub fn offence(&self, offence: Offence) {
+        Reports::lock().send(&Report::Offence(self.site, offence));
     }
 
     /// Sends the counters. If there is no room, they go on growing until there is.

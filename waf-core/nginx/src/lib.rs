@@ -19,7 +19,7 @@ mod objection;
 mod outbox;
 mod parameters;
 mod reports;
-mod rings;
+mod shared;
 mod site;
 mod worker;
 

@@ -27,6 +27,7 @@ impl Objection {
 
     pub fn of_guard(refusal: Refusal) -> Box<Self> {
         let (cause, status, retry_after) = match refusal {
+            Refusal::Ban(left) => (Cause::Ban, 403, Some(left)),
             Refusal::Address => (Cause::Address, 403, None),
             Refusal::Country(_) => (Cause::Country, 403, None),
             Refusal::Rate { index, wait } => (Cause::RateLimit(index as u16), 429, Some(wait)),

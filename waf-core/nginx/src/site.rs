@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::error::Error;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
 use weir_engine::{Engine, Request};
-use weir_exchange::report::Action;
-use weir_guard::{Guard, Plan, Visit};
+use weir_exchange::report::{Action, Cause};
+use weir_guard::{Guard, Offence, Plan, Visit};
 
 use crate::answer::{Answer, BUILT_IN_PAGE};
 use crate::finding::Finding;
@@ -17,7 +18,7 @@ use crate::learning::Link;
 use crate::ledger::Ledger;
 use crate::objection::Objection;
 use crate::parameters::{Parameters, path};
-use crate::{log_line, worker};
+use crate::{log_line, shared, worker};
 
 /// The most inspections kept for later requests, which bounds what a burst leaves behind.
 const MAX_IDLE: usize = 512;
@@ -45,8 +46,16 @@ pub struct Site {
 impl Site {
     /// Loads `weir_rules FILE|off [NAME=VALUE]...`.
     pub fn open(file: &[u8], words: &[&[u8]]) -> Result<Self, Box<dyn Error>> {
-        let Parameters { kind, mut options, name, plan: plan_file, reports, rings, snapshots } =
-            Parameters::parse(words)?;
+        let Parameters {
+            kind,
+            mut options,
+            name,
+            plan: plan_file,
+            bans,
+            reports,
+            rings,
+            snapshots,
+        } = Parameters::parse(words)?;
         let plan = plan_file.as_deref().map(Plan::read).transpose()?.unwrap_or_default();
         // Each configuration may have its plans in new files, so a name is the better identity.
         let guard = Guard::new(&plan, name.ok_or(plan_file))?;
@@ -64,11 +73,14 @@ impl Site {
             let ledger = Ledger::open(name, &reports);
             ledger.inspect_err(|error| worker::warn(&format!("no events: {error}"))).ok()
         });
+        let bans = bans.and_then(|file| {
+            shared::bans(&file).inspect_err(|error| worker::warn(&format!("no bans: {error}"))).ok()
+        });
         Ok(Self {
             link: link(),
             ledger,
             engine: loaded.map(|loaded| loaded.engine),
-            guard,
+            guard: guard.with_bans(bans),
             detect: plan.detect,
             block_page: plan.block_page.map_or(BUILT_IN_PAGE.into(), Cow::from),
             idle: Vec::new(),
@@ -103,6 +115,16 @@ impl Site {
             return Step::Block;
         }
         inspection.request_headers(request)
+    }
+
+    /// Counts a request toward its client's ban. Returns whether that makes an offence.
+    pub fn tally(&self, inspection: &Inspection, client: IpAddr, is_blocked: bool) -> bool {
+        let cause = inspection.objection().map(|(objection, _)| objection.cause);
+        match (is_blocked, cause) {
+            (true, Some(Cause::Rules)) => self.guard.tally(Offence::Blocked, client),
+            (true, _) | (_, Some(Cause::Ban)) => false,
+            (false, _) => self.guard.tally(Offence::Rate, client),
+        }
     }
 
     /// What to send after a [`Step::Block`].

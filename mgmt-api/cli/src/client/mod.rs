@@ -1,12 +1,14 @@
 //! The subcommands that manage a running instance. They use nothing but its API.
 
+mod address_list;
 mod backup;
+mod ban;
 mod certificate;
 mod config;
 mod connection;
 mod events;
 mod input;
-mod output;
+pub mod output;
 mod ruleset;
 mod status;
 mod token;
@@ -26,6 +28,10 @@ pub enum Command {
     Config(Managed<config::Args>),
     /// Search, follow and explain events, and turn false positives into exclusions
     Events(Box<Managed<events::Args>>),
+    /// List, make and lift bans
+    Ban(Managed<ban::Args>),
+    /// List, import and export the packet filter's lists of addresses
+    AddressList(Managed<address_list::Args>),
     /// List, import and switch rule sets
     Ruleset(Managed<ruleset::Args>),
     /// List, upload and make the sites' certificates
@@ -68,6 +74,8 @@ pub fn main(command: Command) -> anyhow::Result<ExitCode> {
         Command::Status(it) => it.run(status::main),
         Command::Config(it) => it.run(config::main),
         Command::Events(it) => it.run(events::main),
+        Command::Ban(it) => it.run(ban::main),
+        Command::AddressList(it) => it.run(address_list::main),
         Command::Ruleset(it) => it.run(ruleset::main),
         Command::Certificate(it) => it.run(certificate::main),
         Command::Backup(it) => it.run(backup::main),

@@ -10,10 +10,11 @@ use super::{Api, Output};
 pub struct Args {}
 
 pub fn main(_: Args, api: &Api, out: Output) -> anyhow::Result<()> {
-    out.show(&api.get("/status")?, describe)
+    let (status, filter) = (api.get("/status")?, api.get("/filter")?);
+    out.show(&status, |status| describe(status, &filter))
 }
 
-fn describe(status: &Value) -> String {
+fn describe(status: &Value, filter: &Value) -> String {
     let [version, nginx, library] =
         ["version", "nginx", "libmodsecurity"].map(|it| cell(&status[it]));
     let (since, revision) = (time(&status["since"]), &status["revision"]);
@@ -27,6 +28,8 @@ fn describe(status: &Value) -> String {
         let id = if it["id"].is_null() { "down".to_owned() } else { cell(&it["id"]) };
         [name.clone(), id, cell(&it["failures"])]
     });
+    let interfaces =
+        members(&filter["interfaces"]).map(|(name, it)| [name.clone(), cell(&it["backend"])]);
     let alarms = items(&status["alarms"])
         .map(|it| [cell(&it["subject"]), time(&it["since"]), cell(&it["message"])]);
     let titles = ["SITE", "HOSTS", "LISTENS ON", "ORIGINS", "POLICY", "MODE"];
@@ -37,6 +40,7 @@ fn describe(status: &Value) -> String {
             pending(revision)
         ),
         table(titles, sites, "There is no site yet: add one with `weir config apply`."),
+        table(["INTERFACE", "FILTERED BY"], interfaces, "No interface is filtered."),
         table(["PROCESS", "ID", "FAILURES"], processes, ""),
         table(["ALARM", "SINCE", "CAUSE"], alarms, "There is no alarm."),
     ]

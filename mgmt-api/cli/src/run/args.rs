@@ -42,6 +42,8 @@ pub struct Args {
     /// [default: 127.0.0.1:9180, or a free port if that is taken]
     #[arg(long, value_name = "ADDR:PORT", value_parser = address)]
     pub admin: Option<SocketAddr>,
+    #[command(flatten)]
+    pub filtering: super::filtering::Args,
     /// Let rules that come through the API use this machine's files and programs
     #[arg(long)]
     pub trust_rules: bool,

@@ -1,7 +1,7 @@
 //! The configuration that an instance starts with.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroU16;
+
 use std::path::PathBuf;
 
 use anyhow::bail;
@@ -41,8 +41,8 @@ impl Boot {
         Ok(Self { flags, stored, config })
     }
 
-    pub fn workers(&self) -> Option<NonZeroU16> {
-        self.config.workers
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     /// Renders and compiles it, and only then stores what the flags have changed.

@@ -43,9 +43,14 @@ impl Service {
     /// `weir NAME JOB`, with `input` as its standard input at every start, and its status in
     /// `NAME.json` in `state_dir`. The first [`tend`](Self::tend) starts it.
     pub fn new(name: &'static str, job: &Path, input: Stdio, state_dir: &Path) -> io::Result<Self> {
-        let mut command = command(name, job)?;
-        command.stdin(input);
-        Ok(Self {
+        let mut command = command(name)?;
+        command.arg(job).stdin(input);
+        Ok(Self::of(name, command, state_dir))
+    }
+
+    /// The same for any [`command`].
+    pub fn of(name: &'static str, command: Command, state_dir: &Path) -> Self {
+        Self {
             name,
             command,
             status_file: state_dir.join(format!("{name}.json")),
@@ -54,7 +59,7 @@ impl Service {
             delay: SHORTEST_DELAY,
             longest_delay: LONGEST_DELAY,
             failures: 0,
-        })
+        }
     }
 
     /// Shortens the longest wait after a failure.
@@ -116,11 +121,11 @@ impl Service {
     }
 }
 
-/// `weir NAME JOB`, whose output is read, and which ends with the thread that starts it.
-pub fn command(name: &str, job: &Path) -> io::Result<Command> {
+/// `weir NAME`, whose output is read, and which ends with the thread that starts it.
+pub fn command(name: &str) -> io::Result<Command> {
     let mut command = Command::new(env::current_exe()?);
     // In a group of its own, it does not get the terminal's signals.
-    command.arg(name).arg(job).stdout(Stdio::piped()).process_group(0);
+    command.arg(name).stdout(Stdio::piped()).process_group(0);
     end_with_this_process(&mut command);
     Ok(command)
 }

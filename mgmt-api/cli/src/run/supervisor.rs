@@ -11,6 +11,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use weir_server::{Manifest, ProcessStatus};
 
+use super::filtering::Filtering;
 use super::learning::Learning;
 use super::nginx::{Nginx, State};
 use super::run_dir::RunDir;
@@ -67,6 +68,7 @@ pub struct Supervisor<'a, N> {
     pub nginx: N,
     pub api: Service,
     pub learning: Option<Learning>,
+    pub filtering: Filtering,
     /// Of what is served.
     pub manifest: Manifest,
     pub run_dir: &'a RunDir,
@@ -80,6 +82,7 @@ impl<N: Nginx> Supervisor<'_, N> {
         let outcome = self.watch(&inbox.mail, ready);
         drop(self.api);
         self.nginx.stop();
+        drop(self.filtering);
         outcome
     }
 
@@ -148,10 +151,15 @@ impl<N: Nginx> Supervisor<'_, N> {
     }
 
     fn tend(&mut self) {
+        let loader = self.filtering.service().map(|it| {
+            it.tend();
+            &*it
+        });
         self.api.tend();
         self.learning.iter_mut().for_each(Learning::tend);
-        let services =
-            iter::once(&self.api).chain(self.learning.iter().flat_map(Learning::services));
+        let services = iter::once(&self.api)
+            .chain(loader)
+            .chain(self.learning.iter().flat_map(Learning::services));
         let nginx = ("nginx".to_owned(), ProcessStatus { id: Some(self.nginx.id()), failures: 0 });
         self.switchboard.set_processes(services.map(Service::status).chain([nginx]).collect());
     }

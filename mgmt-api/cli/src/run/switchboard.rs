@@ -65,8 +65,8 @@ impl Switchboard {
     fn ask(&self, question: &str) -> anyhow::Result<String> {
         let turn = self.job.lock().unwrap_or_else(PoisonError::into_inner);
         let job = turn.as_ref().context("this instance keeps no samples of its traffic")?;
-        let mut command = service::command("preview", job)?;
-        let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut command = service::command("preview")?;
+        let mut child = command.arg(job).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let mut input = child.stdin.take().ok_or_else(|| io::Error::other("no pipe"))?;
         // If it has ended without reading, its output says why.
         let _ = input.write_all(question.as_bytes());

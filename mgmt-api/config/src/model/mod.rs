@@ -2,6 +2,7 @@
 
 mod choices;
 mod exclusion;
+mod filter;
 mod policy;
 mod service;
 mod site;
@@ -16,6 +17,7 @@ use utoipa::ToSchema;
 
 pub use self::choices::{BlockingChoice, EngineChoice, PruningChoice};
 pub use self::exclusion::{Exclusion, RuleIds};
+pub use self::filter::{Banning, Filter, FilterMode, Tolerance};
 pub use self::policy::{
     BUILT_IN_RULE_SET, Limits, Mode, OverLimit, Policy, Preset, RateLimit, RateScope,
 };
@@ -41,6 +43,9 @@ pub struct Config {
     /// How events are kept, and where else they go.
     #[serde(default)]
     pub events: Events,
+    /// What is dropped before it reaches nginx.
+    #[serde(default)]
+    pub filter: Filter,
     /// The certificate authority for sites with `acme`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub acme: Option<Acme>,
@@ -59,6 +64,7 @@ impl Default for Config {
             workers: None,
             learner: Learner::default(),
             events: Events::default(),
+            filter: Filter::default(),
             acme: None,
             sites: BTreeMap::new(),
             policies: BTreeMap::new(),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 use weir_loader::{Blocking, EngineKind, Pruning};
 
-use super::{BlockingChoice, EngineChoice, Exclusion, Network, PruningChoice};
+use super::{Banning, BlockingChoice, EngineChoice, Exclusion, Network, PruningChoice};
 
 /// The name of the rule set that Debian's `modsecurity-crs` package holds.
 pub const BUILT_IN_RULE_SET: &str = "debian";
@@ -67,7 +67,7 @@ pub struct Policy {
     pub rules_before: String,
     /// SecLang that comes after it.
     pub rules_after: String,
-    /// Clients that the deny lists and rate limits do not apply to. The rules still do.
+    /// Clients that bans, the deny lists and rate limits do not apply to. The rules still do.
     pub allow_addresses: Vec<Network>,
     /// Clients that are refused.
     pub deny_addresses: Vec<Network>,
@@ -77,6 +77,8 @@ pub struct Policy {
     pub deny_countries: Vec<String>,
     /// How much of a message is inspected.
     pub limits: Limits,
+    /// When a client is banned. Only the mode `block` bans.
+    pub ban: Banning,
     /// Each applies by itself.
     pub rate_limits: Vec<RateLimit>,
     /// Where rules do not apply.
@@ -110,6 +112,7 @@ impl Default for Policy {
             allow_countries: Vec::new(),
             deny_countries: Vec::new(),
             limits: Limits::default(),
+            ban: Banning::default(),
             rate_limits: Vec::new(),
             exclusions: Vec::new(),
         }

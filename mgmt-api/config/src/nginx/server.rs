@@ -99,7 +99,11 @@ impl Server<'_> {
     }
 
     fn rule_parameters(&self, machine: &Machine) -> Result<Vec<String>, Invalid> {
-        let reporting = [quote("site=", self.name)?, quote("reports=", &machine.reports)?];
+        let reporting = [
+            quote("site=", self.name)?,
+            quote("reports=", &machine.reports)?,
+            quote("bans=", &machine.bans)?,
+        ];
         let Some(Inspection { source, plan }) = &self.inspection else {
             return Ok(["off".to_owned()].into_iter().chain(reporting).collect());
         };

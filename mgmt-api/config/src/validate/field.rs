@@ -62,6 +62,23 @@ impl Field {
             field.require(seen.insert(text.to_lowercase()), format_args!("`{text}` is there twice"))
         })
     }
+
+    /// Checks the texts of `allow_KIND` and `deny_KIND`, and that none is in both.
+    pub fn allowed_and_denied(
+        &self,
+        kind: &str,
+        allowed: &[String],
+        denied: &[String],
+        form: Form,
+    ) -> Result<(), Invalid> {
+        let [allow, deny] = ["allow", "deny"].map(|verb| self.key(&format!("{verb}_{kind}")));
+        allow.texts(allowed, form)?;
+        deny.texts(denied, form)?;
+        deny.items(denied).try_for_each(|(field, text)| {
+            let is_allowed = allowed.iter().any(|it| it.eq_ignore_ascii_case(text));
+            field.require(!is_allowed, format_args!("{text} is in `allow_{kind}` too"))
+        })
+    }
 }
 
 /// Says what is wrong with a text.

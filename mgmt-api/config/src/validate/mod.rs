@@ -1,6 +1,7 @@
 //! What the types alone cannot check.
 
 mod field;
+mod filter;
 mod forms;
 mod listeners;
 mod policy;
@@ -37,6 +38,7 @@ impl Config {
             field.text(Some(name), forms::name)?;
             site.validate(&field, self)?;
         }
+        self.filter.validate(&top.key("filter"), self)?;
         listeners::validate_sharing(self)
     }
 }

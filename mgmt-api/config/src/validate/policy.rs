@@ -88,12 +88,13 @@ impl Policy {
     }
 
     fn validate_guards(&self, at: &Field) -> Result<(), Invalid> {
-        at.key("allow_countries").texts(&self.allow_countries, forms::country)?;
-        at.key("deny_countries").texts(&self.deny_countries, forms::country)?;
-        for (at, code) in at.key("deny_countries").items(&self.deny_countries) {
-            let is_allowed = self.allow_countries.iter().any(|it| it.eq_ignore_ascii_case(code));
-            at.require(!is_allowed, format_args!("{code} is in `allow_countries` too"))?;
-        }
+        at.allowed_and_denied(
+            "countries",
+            &self.allow_countries,
+            &self.deny_countries,
+            forms::country,
+        )?;
+        self.ban.validate(&at.key("ban"))?;
         for (index, (at, limit)) in at.key("rate_limits").items(&self.rate_limits).enumerate() {
             limit.validate(&at)?;
             at.require(!self.rate_limits[..index].contains(limit), "the limit is there twice")?;

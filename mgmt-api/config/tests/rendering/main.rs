@@ -28,6 +28,7 @@ fn machine() -> Machine {
         open_files: 1024,
         exchange: None,
         reports: "/run/reports".into(),
+        bans: "/run/bans".into(),
     }
 }
 

@@ -52,6 +52,8 @@ pub fn restore(app: &App, actor: &Actor, folder: &Path) -> Result<Outcome, Probl
     let revision = app.store.restore(folder, &new)?;
     app.audit(actor, "backup.restore", format!("revision {}: {comment}", revision.number));
 
+    app.filter.adopt_bans(&app.store)?;
+
     let diff = diff(&before.config, &config);
     turn.adopt(revision.clone(), config)?;
     setup_code(&app.setup.state, &app.store)?;

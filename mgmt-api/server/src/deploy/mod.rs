@@ -23,7 +23,7 @@ use weir_tuning::Regime;
 pub use self::addresses::check_addresses;
 pub use self::keeper::keep_in_force;
 pub use self::stage::{CURRENT, Manifest, Stage, Staged};
-use crate::{Host, Problem, Setup};
+use crate::{Host, Problem, Setup, filter};
 
 /// The configuration in force.
 #[derive(Clone)]
@@ -121,7 +121,7 @@ impl Deployer {
 
     /// Validates and renders a configuration from the API, without compiling it.
     pub fn stage(&self, config: &Config) -> Result<Staged, Problem> {
-        self.confine(config)?;
+        self.admit(self.own_stage(), config)?;
         self.render(config)
     }
 
@@ -132,7 +132,7 @@ impl Deployer {
 
     /// The same with the certificates and rule sets of another stage.
     pub fn check_in(&self, stage: Stage<'_>, config: &Config) -> Result<Vec<String>, Problem> {
-        self.confine(config)?;
+        self.admit(stage, config)?;
         self.test(config, &stage.render(config)?)
     }
 
@@ -149,7 +149,10 @@ impl Deployer {
         self.own_stage().render(config)
     }
 
-    fn confine(&self, config: &Config) -> Result<(), Problem> {
+    /// What only a change must pass. At a start, a list that has gone must keep no site down.
+    fn admit(&self, stage: Stage<'_>, config: &Config) -> Result<(), Problem> {
+        config.validate()?;
+        filter::check(config, &stage.store.address_lists()?, stage.setup)?;
         if !self.setup.trusts_rules {
             confinement::check(config, &self.current().config)?;
         }

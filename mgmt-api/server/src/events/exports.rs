@@ -84,7 +84,7 @@ impl Exports {
                 progress: progress.clone(),
                 drops: (0, Instant::now()),
             };
-            super::spawn(app, "export", move || courier.run());
+            app.spawn("events:export", move |_| courier.run());
             exports.push(Export { destination, queue, progress });
         }
     }

@@ -21,6 +21,7 @@ use weir_mask::Masker;
 use super::counts::Loss;
 use crate::Shared;
 use crate::deploy::Deployed;
+use crate::filter::Charge;
 use crate::resources::open_countries;
 
 const ALARM: &str = "events:intake";
@@ -124,8 +125,7 @@ impl Intake {
 
     fn take(&mut self, record: &[u8], since: Instant) {
         let Some(report) = Report::decode(record) else { return self.lose(Loss::Malformed) };
-        let (Report::Event(report::Event { site, .. }) | Report::Traffic(site, _)) = &report;
-        let Some((site, policy)) = self.sites.get(site).cloned() else {
+        let Some((site, policy)) = self.sites.get(&report.site()).cloned() else {
             if since.elapsed() > LONGEST_WAIT || self.waiting_bytes > WAITING_BYTES {
                 return self.lose(Loss::Malformed);
             }
@@ -134,6 +134,14 @@ impl Intake {
         };
         match report {
             Report::Traffic(_, traffic) => self.app.events.counts().add_traffic(&site, &traffic),
+            Report::Offence(_, offence) => {
+                let banning = self.deployed.config.policies.get(&policy).map(|it| it.ban);
+                self.app.filter.charge(Charge {
+                    offence,
+                    site,
+                    banning: banning.unwrap_or_default(),
+                });
+            }
             Report::Event(_) if self.budget.is_zero() => self.lose(Loss::Flood),
             Report::Event(report) => match self.describe(&report, &site, &policy) {
                 Some(event) => self.pass_on(Arc::new(event)),

@@ -13,15 +13,16 @@ mod stream;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
 
+use jiff::Timestamp;
 use tokio::sync::{Semaphore, broadcast};
 use utoipa_axum::router::OpenApiRouter;
 use weir_events::{Event, Filter};
-use weir_store::events::{EventStore, Page};
+use weir_store::events::{EventStore, PacketPoint, Packets, Page, Period};
 
 use self::counts::Counts;
 use self::exports::Exports;
+pub use self::statistics::counted_period;
 use self::storage::Storage;
 use crate::metrics::Scrape;
 use crate::{App, Problem, Shared};
@@ -39,24 +40,9 @@ pub fn routes() -> OpenApiRouter<Shared> {
 
 /// Starts the threads that take events from the workers, and store them.
 pub fn start(app: &Shared) {
-    let ((sender, receiver), [taker, storer]) =
-        (sync_channel(STORE_BACKLOG), [app.clone(), app.clone()]);
-    spawn(app, "intake", move || intake::run(taker, sender));
-    spawn(app, "recorder", move || recorder::run(storer, receiver));
-}
-
-/// A thread that fails leaves an alarm, and the rest of the API running.
-fn spawn(app: &Shared, name: &str, work: impl FnOnce() + Send + 'static) {
-    let subject = format!("events:{name}");
-    let (own, own_subject) = (app.clone(), subject.clone());
-    let guarded = move || {
-        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err() {
-            own.alarms.raise(&own_subject, "it has failed: restart Weir");
-        }
-    };
-    if let Err(error) = thread::Builder::new().name(name.to_owned()).spawn(guarded) {
-        app.alarms.raise(&subject, format!("it cannot start: {error}"));
-    }
+    let (sender, receiver) = sync_channel(STORE_BACKLOG);
+    app.spawn("events:intake", |app| intake::run(app, sender));
+    app.spawn("events:recorder", |app| recorder::run(app, receiver));
 }
 
 pub fn scrape(app: &App, scrape: &mut Scrape) {
@@ -99,6 +85,20 @@ impl Events {
     ) -> Result<T, Problem> {
         let _turn = self.surveys.acquire().await.map_err(Problem::internal)?;
         app.blocking(move |app| Ok(query(&*app.events.storage.store()?)?)).await
+    }
+
+    /// Adds to the packet filter's counters. If they cannot be stored, nor can events, and that is an
+    /// alarm. It blocks.
+    pub fn add_packets(&self, time: Timestamp, more: &Packets) {
+        _ = self
+            .storage
+            .check_room()
+            .and_then(|()| self.storage.change(|store| store.add_packets(time, more)));
+    }
+
+    /// Those of the whole period, and of each step. It blocks.
+    pub fn packets(&self, period: Period) -> Result<(Packets, Vec<PacketPoint>), Problem> {
+        Ok(self.storage.store()?.packets(period)?)
     }
 
     /// Makes a store of the events in `folder`. It blocks.

@@ -92,10 +92,7 @@ impl Recorder {
     }
 
     fn tell(&mut self, upkeep_failure: Option<&String>) {
-        let set = |subject, message: Option<String>| match message {
-            Some(message) => self.app.alarms.raise(subject, message),
-            None => self.app.alarms.clear(subject),
-        };
+        let set = |subject, message: Option<String>| self.app.alarms.set(subject, message);
         let failure = upkeep_failure.or(self.failure.as_ref());
         set("events:store", failure.map(|cause| format!("events cannot be stored: {cause}")));
 

@@ -30,6 +30,16 @@ fn span(since: Option<Timestamp>, until: Option<Timestamp>) -> (Timestamp, Times
     (since.unwrap_or(day_before), until)
 }
 
+/// Such a span, in steps for which counters are still kept.
+pub fn counted_period(
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+    step: Option<u32>,
+) -> Period {
+    let (since, until) = span(since, until);
+    Period::new(since, until, step, Period::traffic_unit(since, Timestamp::now()))
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Steps {
@@ -178,9 +188,7 @@ async fn get_traffic(
     _: Viewer,
     Query(query): Query<TrafficQuery>,
 ) -> Result<Json<TrafficSeries>, Problem> {
-    let (since, until) = span(query.since, query.until);
-    let unit = Period::traffic_unit(since, Timestamp::now());
-    let period = Period::new(since, until, query.step, unit);
+    let period = counted_period(query.since, query.until, query.step);
     app.blocking(move |app| {
         let site = query.site.as_deref();
         let (total, points) = app.events.storage.store()?.traffic(site, period)?;

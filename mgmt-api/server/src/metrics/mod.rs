@@ -10,13 +10,13 @@ use utoipa_axum::routes;
 
 pub use self::scrape::Scrape;
 use crate::access::Viewer;
-use crate::{App, Problem, Shared, events, resources, tuning};
+use crate::{App, Problem, Shared, events, filter, resources, tuning};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// Each is called for each scrape, and may block. No client may choose the value of a label.
 const SOURCES: &[fn(&App, &mut Scrape)] =
-    &[instance, events::scrape, resources::scrape, tuning::scrape];
+    &[instance, events::scrape, filter::scrape, resources::scrape, tuning::scrape];
 
 pub fn routes() -> OpenApiRouter<Shared> {
     OpenApiRouter::new().routes(routes!(get_metrics))

@@ -13,9 +13,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use weir_config::Config;
 use weir_guard::Countries;
-use weir_rule_sets::{is_archive, unpack};
+use weir_rule_sets::is_archive;
 
-use super::check_unused;
+use super::{check_unused, only_file};
 use crate::access::{Operator, Viewer};
 use crate::extract::{Binary, Json, Raw};
 use crate::{App, Problem, Shared};
@@ -38,7 +38,8 @@ pub fn open_countries(app: &App) -> Option<Countries> {
 fn users(config: &Config) -> Vec<String> {
     let using = (config.policies.iter())
         .filter(|(_, it)| !(it.allow_countries.is_empty() && it.deny_countries.is_empty()));
-    using.map(|(name, _)| name.clone()).collect()
+    let filter = config.filter.has_countries().then(|| "the filter".to_owned());
+    using.map(|(name, _)| name.clone()).chain(filter).collect()
 }
 
 fn missing() -> Problem {
@@ -87,7 +88,9 @@ async fn put_countries(
     app.blocking(move |app| {
         let mut file = NamedTempFile::new_in(&app.setup.run_dir)?;
         match is_archive(&bytes) {
-            true => file.write_all(&from_archive(&bytes)?)?,
+            true => file.write_all(&only_file(&bytes, LARGEST, ".mmdb files", |it| {
+                it.ends_with(".mmdb")
+            })?)?,
             false => file.write_all(&bytes)?,
         }
         file.as_file().sync_all()?;
@@ -105,15 +108,7 @@ async fn put_countries(
     .await
 }
 
-fn from_archive(archive: &[u8]) -> Result<Vec<u8>, Problem> {
-    let files = unpack(archive, LARGEST, |name| name.ends_with(".mmdb"))?.into_values().flatten();
-    let only = <[_; 1]>::try_from(Vec::from_iter(files)).map(|[only]| only);
-    only.map_err(|all| {
-        Problem::unusable(format!("the archive has {} .mmdb files, not 1", all.len()))
-    })
-}
-
-/// Remove the database of countries, if no policy needs it
+/// Remove the database of countries, if nothing needs it
 #[utoipa::path(delete, path = "/countries", tag = "countries",
     responses((status = NO_CONTENT, description = "It is gone")))]
 async fn remove_countries(

@@ -1,5 +1,6 @@
 //! The stored things that a configuration names. Each is changed under the deployer's turn.
 
+mod address_lists;
 mod certificates;
 mod countries;
 mod rule_sets;
@@ -16,7 +17,10 @@ pub use self::rule_sets::users as users_of_rule_set;
 use crate::{Problem, Shared};
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    certificates::routes().merge(countries::routes()).merge(rule_sets::routes())
+    address_lists::routes()
+        .merge(certificates::routes())
+        .merge(countries::routes())
+        .merge(rule_sets::routes())
 }
 
 /// Those that `config` names. Rendering tells of any that is missing.
@@ -38,4 +42,16 @@ fn check_unused(what: &str, users: &[String]) -> Result<(), Problem> {
         [] => Ok(()),
         _ => Err(Problem::conflict(format!("{what} is in use by {}", users.join(", ")))),
     }
+}
+
+/// The one file of an archive that is `wanted`, which `kind` says in words.
+fn only_file(
+    archive: &[u8],
+    most: usize,
+    kind: &str,
+    wanted: fn(&str) -> bool,
+) -> Result<Vec<u8>, Problem> {
+    let files = weir_rule_sets::unpack(archive, most, wanted)?.into_values().flatten();
+    let only = <[_; 1]>::try_from(Vec::from_iter(files)).map(|[only]| only);
+    only.map_err(|all| Problem::unusable(format!("the archive has {} {kind}, not 1", all.len())))
 }

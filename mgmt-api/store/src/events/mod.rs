@@ -2,6 +2,7 @@
 //!
 //! Each query has its own connection and holds no transaction, so nothing waits for it.
 
+mod packets;
 mod record;
 mod retention;
 mod search;
@@ -10,6 +11,7 @@ mod series;
 mod suspects;
 #[cfg(test)]
 mod tests;
+mod tiers;
 mod top;
 mod traffic;
 
@@ -19,6 +21,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rusqlite::{Connection, params};
 use weir_events::Event;
 
+pub use self::packets::{PacketPoint, Packets};
 use self::record::Packer;
 pub use self::search::Page;
 use self::segment::{SEGMENT, Segment};
@@ -32,7 +35,8 @@ use crate::{Error, database};
 pub const EVENTS_FILE: &str = "events.db";
 
 /// Step `n` takes a database from format `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: &[&[&str]] = &[&[include_str!("../schema/events.sql")]];
+const MIGRATIONS: &[&[&str]] =
+    &[&[include_str!("../schema/events.sql")], &[include_str!("../schema/packets.sql")]];
 
 /// Events and traffic counters. A file must have only one at a time.
 pub struct EventStore {

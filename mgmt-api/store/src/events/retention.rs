@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Params};
 
 use super::segment::{SEGMENT, Segment};
-use super::{EventStore, lock, traffic};
+use super::{EventStore, lock, tiers, traffic};
 use crate::Error;
 
 /// The most events that one call deletes, so that new ones do not wait long.
@@ -24,7 +24,7 @@ impl EventStore {
     /// Deletes some of what is older than `oldest`. Returns whether to call it again.
     pub fn expire(&self, oldest: Timestamp, now: Timestamp) -> Result<bool, Error> {
         let deleted = self.write(|connection, newest| {
-            traffic::expire(connection, oldest, now)?;
+            tiers::expire(connection, oldest, now)?;
             let oldest = oldest.as_millisecond();
             let sql = "SELECT coalesce(min(number), ?) FROM segments WHERE earliest < ?";
             let segment: i64 =

@@ -1,4 +1,4 @@
-//! Each site's counters over time: in short steps for the last hours, and in longer ones before.
+//! Each site's counters over time.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_exchange::report::{INSPECTION_BOUNDS, Traffic};
 
-use super::{EventStore, Period};
+use super::{EventStore, Period, tiers};
 use crate::Error;
 
-const HOUR: i64 = 3600;
-/// Each length of step, and for how long it is kept, in seconds.
-const TIERS: [(u32, i64); 3] = [(10, 3 * HOUR), (300, 72 * HOUR), (3600, i64::MAX)];
 /// The name under which the sum of all sites is kept.
 const ALL_SITES: &str = "";
 
@@ -110,14 +107,6 @@ fn sum(numbers: impl IntoIterator<Item = u64>) -> u64 {
     numbers.into_iter().fold(0, u64::saturating_add)
 }
 
-impl Period {
-    /// The shortest step, in seconds, in which the traffic since `since` is still kept.
-    pub fn traffic_unit(since: Timestamp, now: Timestamp) -> u32 {
-        let age = now.as_second() - since.as_second();
-        TIERS.into_iter().find(|&(_, kept)| age <= kept).map_or(HOUR as u32, |(step, _)| step)
-    }
-}
-
 impl EventStore {
     /// Adds to the counters of `time`. A site may come more than once.
     pub fn add_traffic(&self, time: Timestamp, sites: &[(String, Traffic)]) -> Result<(), Error> {
@@ -132,8 +121,7 @@ impl EventStore {
             let mut read = connection.prepare_cached(sql)?;
             let mut write =
                 connection.prepare_cached("REPLACE INTO traffic VALUES (?, ?, ?, ?)")?;
-            for (step, _) in TIERS {
-                let start = time.as_second() / i64::from(step) * i64::from(step);
+            for (step, start) in tiers::steps_at(time) {
                 for (site, more) in &sums {
                     let stored = read.query_row(params![step, start, site], |row| row.get(0));
                     let stored: String = stored.optional()?.unwrap_or_default();
@@ -154,16 +142,14 @@ impl EventStore {
         site: Option<&str>,
         period: Period,
     ) -> Result<(TrafficPoint, Vec<TrafficPoint>), Error> {
-        let mut tiers = TIERS.into_iter().map(|(step, _)| i64::from(step));
-        let tier = tiers.rfind(|tier| period.step % tier == 0);
-        let end = period.start + period.step * period.points as i64;
+        let (tier, start, end) = period.stored();
         let reader = self.reader()?;
         let mut statement = reader.connection.prepare(
             "SELECT time, counters FROM traffic
              WHERE step = ? AND time >= ? AND time < ? AND site = ?",
         )?;
         let site = site.unwrap_or(ALL_SITES);
-        let mut rows = statement.query(params![tier, period.start, end, site])?;
+        let mut rows = statement.query(params![tier, start, end, site])?;
         let (mut whole, mut steps) =
             (Counters::default(), vec![Counters::default(); period.points]);
         while let Some(row) = rows.next()? {
@@ -176,16 +162,6 @@ impl EventStore {
         let start = Timestamp::from_second(period.start).unwrap_or_default();
         Ok((whole.point(start), points.collect()))
     }
-}
-
-pub fn expire(connection: &Connection, oldest: Timestamp, now: Timestamp) -> Result<(), Error> {
-    let mut delete =
-        connection.prepare_cached("DELETE FROM traffic WHERE step = ? AND time < ?")?;
-    for (step, kept) in TIERS {
-        let oldest = oldest.as_second().max(now.as_second().saturating_sub(kept));
-        delete.execute(params![step, oldest - i64::from(step)])?;
-    }
-    Ok(())
 }
 
 /// Returns how many rows it deleted.

@@ -5,7 +5,7 @@
 mod bounded;
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -26,9 +26,20 @@ pub enum Report<'a> {
     Event(Event<'a>),
     /// What a worker has counted for a site since its last such report.
     Traffic(SiteId, Traffic),
+    /// A client has done what a site's policy bans for.
+    Offence(SiteId, Offence),
 }
 
 impl<'a> Report<'a> {
+    /// The site that it is about.
+    pub fn site(&self) -> SiteId {
+        match *self {
+            Self::Event(Event { site, .. }) | Self::Traffic(site, _) | Self::Offence(site, _) => {
+                site
+            }
+        }
+    }
+
     /// Replaces what `record` holds with this report.
     pub fn encode(&self, record: &mut Vec<u8>) {
         record.clear();
@@ -141,6 +152,19 @@ pub enum Cause {
     RateLimit(u16),
     /// A fault of Weir's or of the origin's.
     Failure,
+    /// The client is banned.
+    Ban,
+}
+
+/// What a client has done, over a connection that it has completed.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, Deserialize, Serialize)]
+pub struct Offence {
+    /// The true client, also behind a trusted proxy.
+    pub client: IpAddr,
+    /// Whether it is behind one, so that its packets have another source.
+    pub is_proxied: bool,
+    /// Whether the rules blocked too many of its requests. If not, it sent too many.
+    pub was_blocked: bool,
 }
 
 /// A rule that logged, or a refusal.
