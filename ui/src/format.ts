@@ -31,6 +31,11 @@ export function time(value: string | null | undefined): string {
 export const day = (value: string): string => time(value).slice(0, 10);
 export const clock = (value: string): string => time(value).slice(11);
 
+/** The start of a step of so many seconds, as an axis shows it. */
+export function stepLabel(start: string, step: number): string {
+  return time(start).slice(...(step < 60 ? [11] : step < 3600 ? [11, 16] : [5, 16]));
+}
+
 export function list(items: readonly (string | number)[] | undefined, empty: string = NONE): string {
   return items?.length ? items.join(", ") : empty;
 }

@@ -47,6 +47,8 @@ function traffic(count: number): Request[] {
 export async function fill(weir: Instance, count: number, seconds = 0) {
   await weir.api("PUT", "/countries", countries());
   await weir.api("POST", "/certificates/shop/self-signed", { hosts: ["shop.example.test"] });
+  await weir.api("PUT", "/address-lists/scanners", Buffer.from("100.64.0.0/10\n"));
+  await weir.api("POST", "/bans", { addresses: ["100.64.0.1"], seconds: 3600, comment: "A scraper" });
   await weir.configure(
     {},
     {
@@ -65,6 +67,7 @@ export async function fill(weir: Instance, count: number, seconds = 0) {
             },
           ],
           rate_limits: [{ requests: 10, seconds: 60, path: "/reset" }],
+          ban: { blocked: { requests: 500, seconds: 60 } },
           rules_before: `SecRule REQUEST_FILENAME "@beginsWith /internal" \\\n    "id:1000,phase:1,deny,log,msg:'Not from outside'"`,
         },
         partners: { preset: "api", mode: "detect" },
@@ -97,7 +100,7 @@ export async function* screens(page: Page, weir: Instance) {
   );
   const shop = (path: string) =>
     path === "/acceleration" ? `${path}?site=shop` : path === "/" ? "/?range=5m" : path;
-  for (const path of [...inMenu, "/welcome", "/sites/shop", ...tabs]) {
+  for (const path of [...inMenu, "/welcome", "/sites/shop", "/filter/settings", ...tabs]) {
     await page.goto(shop(path));
     await loaded(page);
     yield path.slice(1).replace(/\W+/g, "-") || "dashboard";

@@ -8,6 +8,7 @@ mod engine;
 mod events;
 mod learning;
 mod nginx;
+mod packets;
 mod proxy;
 mod race;
 mod scaling;
@@ -59,6 +60,8 @@ enum Section {
     Sites,
     /// The time to search a million events
     Events,
+    /// The time for a packet: the XDP filter, xdp-filter and nftables
+    Packets,
 }
 
 /// What all sections share.
@@ -110,5 +113,6 @@ fn main() -> anyhow::Result<()> {
         Section::Scaling => scaling::run(&setup),
         Section::Sites => sites::run(&setup),
         Section::Events => events::run(&setup),
+        Section::Packets => packets::run(&setup),
     })
 }

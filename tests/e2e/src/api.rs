@@ -156,6 +156,16 @@ pub fn site(address: impl ToString, origin: &str, policy: &str) -> Value {
     json!({ "listeners": [listener], "origins": [{ "url": origin }], "policy": policy })
 }
 
+/// A database in MaxMind's format that places the lower half of IPv4 in one country.
+pub fn countries(country: &str) -> Vec<u8> {
+    let record = [b"\xe1\x4ccountry_code\x42", country.as_bytes()].concat();
+    let metadata = b"\xab\xcd\xefMaxMind.com\xe9\x5bbinary_format_major_version\xa1\x02\
+            \x5bbinary_format_minor_version\xa0\x4bbuild_epoch\x00\x02\x4ddatabase_type\x41T\
+            \x4bdescription\xe0\x4aip_version\xa1\x04\x49languages\x00\x04\x4anode_count\xc1\x01\
+            \x4brecord_size\xa1\x18";
+    [&[0, 0, 17, 0, 0, 1][..], &[0; 16], &record, metadata].concat()
+}
+
 impl Weir {
     /// Its API, if it was started as [`managed`](crate::Launch::managed) or with `--state`.
     pub fn api(&self) -> Api {

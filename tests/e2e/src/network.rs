@@ -4,7 +4,8 @@ use std::process::Command;
 use std::{env, fs, thread};
 
 use rustix::process::geteuid;
-use weir_e2e::{built, skip};
+
+use crate::{built, skip};
 
 const INSIDE: &str = "WEIR_TEST_HAS_OWN_NETWORK";
 /// It is on the loopback device there, and is no loopback address.

@@ -36,5 +36,6 @@ export const CAUSES: Record<Schema<"EventCause">, string> = {
   address: "The address is denied",
   country: "The country is denied",
   rate_limit: "A rate limit is used up",
+  ban: "The client is banned",
   failure: "The request could not be handled",
 };

@@ -67,6 +67,17 @@ interface Props {
   allowsAnyTime?: boolean;
 }
 
+export function TimeRange({ filters, change, allowsAnyTime }: Props): ReactNode {
+  return (
+    <NativeSelect
+      aria-label="Time"
+      data={allowsAnyTime ? [{ value: "", label: "Any time" }, ...RANGES] : RANGES}
+      value={filters.range ?? ""}
+      onChange={(event) => change({ range: event.target.value, since: "", until: "" })}
+    />
+  );
+}
+
 /** Chooses a site and a span of time. */
 export function Scope({ filters, change, allowsAnyTime }: Props): ReactNode {
   const names = new Set([
@@ -81,12 +92,7 @@ export function Scope({ filters, change, allowsAnyTime }: Props): ReactNode {
         value={filters.site ?? ""}
         onChange={(event) => change({ site: event.target.value })}
       />
-      <NativeSelect
-        aria-label="Time"
-        data={allowsAnyTime ? [{ value: "", label: "Any time" }, ...RANGES] : RANGES}
-        value={filters.range ?? ""}
-        onChange={(event) => change({ range: event.target.value, since: "", until: "" })}
-      />
+      <TimeRange filters={filters} change={change} allowsAnyTime={allowsAnyTime} />
     </>
   );
 }

@@ -5,8 +5,8 @@ use weir_e2e::{Answer, Api, Launch, Origin};
 
 use crate::access::{PASSWORD, add_user, session, sign_in, token};
 use crate::events::event;
-use crate::network::in_own_network;
 use crate::rule_sets::{statuses, with_release};
+use weir_e2e::in_own_network;
 
 const PASSPHRASE: &str = "a long passphrase";
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use weir_e2e::{Message, Origin, free_address, site, wait_for};
 
 use crate::launch;
-use crate::network::in_own_network;
+use weir_e2e::in_own_network;
 
 /// With the policy `web`.
 pub fn tls_site(address: SocketAddr, origin: &Origin, host: &str, certificate: &str) -> Value {

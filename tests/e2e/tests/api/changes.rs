@@ -12,7 +12,7 @@ use weir_e2e::Protocol::Http1;
 use weir_e2e::{Api, Connection, Launch, Origin, Weir, free_address, site, wait_for};
 
 use crate::launch;
-use crate::network::in_own_network;
+use weir_e2e::in_own_network;
 
 /// Two origins that can be told apart: the second answers 202.
 fn origins() -> [Origin; 2] {

@@ -7,7 +7,7 @@ use serde_json::json;
 use weir_e2e::{Connection, Launch, Weir, free_address};
 
 use crate::access::PASSWORD;
-use crate::network::{OWN_ADDRESS, in_own_network};
+use weir_e2e::{OWN_ADDRESS, in_own_network};
 
 fn admin_token(weir: &Weir) -> String {
     fs::read_to_string(weir.state().join("admin.token")).unwrap().trim().to_owned()

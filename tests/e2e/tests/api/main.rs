@@ -7,7 +7,7 @@ mod changes;
 mod cli;
 mod events;
 mod listener;
-mod network;
+
 mod package;
 mod routes;
 mod rule_sets;

@@ -10,7 +10,7 @@ use weir_e2e::{Api, Connection, Launch, Message, Origin, wait_for};
 
 use crate::access::{PASSWORD, add_user, cookies, sign_in};
 use crate::launch;
-use crate::network::in_own_network;
+use weir_e2e::in_own_network;
 
 const ROLES: [&str; 4] = ["anyone", "viewer", "operator", "admin"];
 /// Who may use each route is a decision, so a new route must be entered here.

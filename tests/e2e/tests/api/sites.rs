@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 use weir_e2e::Protocol::Http1;
-use weir_e2e::{Connection, Origin, curl, free_address, respond, site};
+use weir_e2e::{Connection, Origin, countries, curl, free_address, respond, site};
 
 use crate::events::event;
 use crate::launch;
@@ -109,23 +109,14 @@ fn country_lists_need_a_database_and_follow_it() {
     );
     assert!(api.send("PUT", "/countries", "1.0.0.0,AT").detail(422).contains(".mmdb"));
 
-    // It places the lower half of all addresses in one country.
-    let database = |country: &str| {
-        let record = [b"\xe1\x4ccountry_code\x42", country.as_bytes()].concat();
-        let metadata = b"\xab\xcd\xefMaxMind.com\xe9\x5bbinary_format_major_version\xa1\x02\
-            \x5bbinary_format_minor_version\xa0\x4bbuild_epoch\x00\x02\x4ddatabase_type\x41T\
-            \x4bdescription\xe0\x4aip_version\xa1\x04\x49languages\x00\x04\x4anode_count\xc1\x01\
-            \x4brecord_size\xa1\x18";
-        [&[0, 0, 17, 0, 0, 1][..], &[0; 16], &record, metadata].concat()
-    };
     let status = |client: &str| {
         weir.curl(Http1, "/", &["--header", &format!("X-Forwarded-For: {client}")]).status()
     };
-    api.send("PUT", "/countries", database("AT")).ok();
+    api.send("PUT", "/countries", countries("AT")).ok();
     api.change(deny).ok();
     assert_eq!([status("10.0.0.1"), status("192.0.2.1")], [403, 200]);
     assert_eq!(event(&api, "cause=country")["country"], "AT");
     api.delete("/countries").problem(409);
-    api.send("PUT", "/countries", database("NZ")).ok();
+    api.send("PUT", "/countries", countries("NZ")).ok();
     assert_eq!(status("10.0.0.1"), 200);
 }

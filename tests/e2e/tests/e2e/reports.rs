@@ -21,6 +21,7 @@ fn collect(site: &Planned, requests: u64, mut take: impl FnMut(Event<'_>)) -> Ve
     wait_for("the counters", || {
         consumer.drain(|record| match Report::decode(record).unwrap() {
             Report::Event(event) => take(event),
+            Report::Offence(..) => panic!("no plan here tolerates less than everything"),
             Report::Traffic(site, traffic) => {
                 assert_eq!(site, SiteId::of(b"shop"));
                 counters.push(traffic);

@@ -3,7 +3,7 @@ import { Grid } from "@mantine/core";
 import type { ReactNode } from "react";
 import { useNavigate } from "react-router-dom";
 import type { Schema } from "@/api/types";
-import { compact, micros, time } from "@/format";
+import { compact, micros, stepLabel } from "@/format";
 import { Panel } from "@/parts/Page";
 import { eventsLink } from "@/parts/scope";
 
@@ -15,10 +15,10 @@ export function Charts({
   site?: string;
 }): ReactNode {
   const navigate = useNavigate();
-  const label = (when: string) => time(when).slice(...(step < 60 ? [11] : step < 3600 ? [11, 16] : [5, 16]));
+
   const data = points.map((point) => ({
     ...point,
-    label: label(point.time),
+    label: stepLabel(point.time, step),
     passed: Math.max(0, point.requests - point.blocked - point.detected),
   }));
 

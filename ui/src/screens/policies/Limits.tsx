@@ -5,6 +5,7 @@ import { Editable } from "@/draft/DraftForm";
 import { optional, Rows, Words } from "@/draft/fields";
 import type { Choices } from "@/parts/choices";
 import { Panel } from "@/parts/Page";
+import { Banning } from "./Banning";
 import type { Tab } from "./form";
 
 const RATE_LIMIT = { requests: 100, seconds: 60, methods: [], per: "client" };
@@ -37,7 +38,7 @@ export function Limits({ form }: Tab): ReactNode {
           />
           <Words
             label="Exempt addresses"
-            description="No list or rate limit applies to these. The rules still do."
+            description="No ban, list or rate limit applies to these. The rules still do."
             {...form.getInputProps("allow_addresses")}
           />
           <Words
@@ -71,6 +72,7 @@ export function Limits({ form }: Tab): ReactNode {
           )}
         </Rows>
       </Panel>
+      <Banning form={form} />
       {!form.values.rule_file && (
         <Panel title="Sizes">
           <SimpleGrid cols={3}>

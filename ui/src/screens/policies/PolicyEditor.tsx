@@ -23,7 +23,12 @@ const TABS = [
   { value: "rules", title: "Rules", Content: RuleBrowser },
   { value: "exclusions", title: "Exclusions", Content: Exclusions, fields: /^exclusions/ },
   { value: "custom", title: "Custom rules", Content: CustomRules, fields: /^rules_/ },
-  { value: "limits", title: "Lists and limits", Content: Limits, fields: /_addresses|_countries|limits/ },
+  {
+    value: "limits",
+    title: "Lists and limits",
+    Content: Limits,
+    fields: /_addresses|_countries|limits|^ban/,
+  },
 ];
 
 function save(config: Config, { name, ...policy }: Values): void {
