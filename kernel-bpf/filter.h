@@ -1,7 +1,7 @@
 /* The packet parser and the verdict, for both XDP and DPDK.
  *
  * It is written for the BPF verifier: each loop has a constant bound, and each read follows a check
- * against the end of the packet. Whoever includes it defines the three functions declared first. */
+ * against the end of the packet. Whoever includes it defines the four functions declared first. */
 
 #ifndef WEIR_FILTER_H
 #define WEIR_FILTER_H
@@ -33,6 +33,8 @@ struct weir_filter {
 };
 
 WEIR_INLINE __u64 weir_now(void);
+/* How many bytes of a frame lie beyond its first buffer, which has `seen`. */
+WEIR_INLINE __u64 weir_unseen(void *frame, __u64 seen);
 /* Both may return NULL for a place that does not exist. */
 WEIR_INLINE const struct weir_span *weir_span(const struct weir_filter *filter, __u32 at);
 WEIR_INLINE const struct weir_stretch *weir_stretch(const struct weir_filter *filter, __u32 at);
@@ -46,9 +48,11 @@ WEIR_INLINE const struct weir_stretch *weir_stretch(const struct weir_filter *fi
 #define WEIR_VRRP_GROUP 0xe0000012
 
 struct weir_packet {
+    void *frame;
+    __u64 seen;
     const void *at;  /* The next header. */
     const void *end; /* Of the first buffer, which holds all headers. */
-    __u64 left;      /* The bytes from `at` on: of the frame, and later of the IP packet. */
+    __u64 left;      /* The bytes from `at` on: of the first buffer, and later of the IP packet. */
     struct weir_address source;
     struct weir_address destination;
     __u8 protocol;
@@ -59,6 +63,11 @@ struct weir_packet {
 
 WEIR_INLINE bool weir_has(const struct weir_packet *packet, __u64 bytes) {
     return packet->at + bytes <= packet->end && bytes <= packet->left;
+}
+
+WEIR_INLINE bool weir_is_cut_short(const struct weir_packet *packet, __u64 length) {
+    return length > packet->left &&
+           length > packet->left + weir_unseen(packet->frame, packet->seen);
 }
 
 WEIR_INLINE void weir_skip(struct weir_packet *packet, __u64 bytes) {
@@ -85,8 +94,9 @@ WEIR_INLINE enum weir_reason weir_parse_ipv4(struct weir_packet *packet) {
     __u32 source = WEIR_FROM_BE32(ip->saddr);
     bool is_no_sender = source >> 24 == 127 || source >> 28 == 14 || source == 0xffffffff;
     /* A fragment at offset 8 could rewrite the flags of the one before it (RFC 1858). */
-    if (ip->version != 4 || header < sizeof *ip || length < header || length > packet->left ||
-        offset + length > 0xffff || (offset == 8 && ip->protocol == IPPROTO_TCP) || is_no_sender) {
+    if (ip->version != 4 || header < sizeof *ip || length < header ||
+        weir_is_cut_short(packet, length) || offset + length > 0xffff ||
+        (offset == 8 && ip->protocol == IPPROTO_TCP) || is_no_sender) {
         return WEIR_MALFORMED;
     }
     packet->source = weir_ipv4_address(ip->saddr);
@@ -141,7 +151,7 @@ WEIR_INLINE enum weir_reason weir_parse_ipv6(struct weir_packet *packet) {
     struct weir_address source = weir_ipv6_address(&ip->saddr);
     /* ::/64 holds loopback and the mapped IPv4 addresses. Only :: itself is seen on a wire. */
     bool is_no_sender = source.high >> 56 == 0xff || (source.high == 0 && source.low != 0);
-    if (ip->version != 6 || length > packet->left || is_no_sender) {
+    if (ip->version != 6 || weir_is_cut_short(packet, length) || is_no_sender) {
         return WEIR_MALFORMED;
     }
     packet->source = source;
@@ -256,6 +266,9 @@ WEIR_INLINE __u32 weir_home(const struct weir_filter *filter, __u64 source) {
 }
 
 WEIR_INLINE bool weir_is_banned(const struct weir_filter *filter, __u64 source, __u32 home) {
+    if (!(filter->bans->taken[home / 64] >> home % 64 & 1)) {
+        return false;
+    }
     for (__u32 probe = 0; probe < WEIR_BAN_PROBES; probe++) {
         const volatile struct weir_slot *slot = &filter->bans->slots[(home + probe) % WEIR_SLOTS];
         __u64 found = slot->source;
@@ -348,11 +361,14 @@ WEIR_INLINE enum weir_reason weir_judge(const struct weir_filter *filter,
     return WEIR_PASSED;
 }
 
-/* Counts a frame of `length` bytes, whose start lies from `data` to `end`. Returns whether to drop
- * it. */
-WEIR_INLINE bool weir_drops(const struct weir_filter *filter, const void *data, const void *end,
-                            __u64 length) {
-    struct weir_packet packet = {.at = data, .end = end, .left = length};
+/* Counts a frame whose first buffer lies from `data` to `end`. Returns whether to drop it. */
+WEIR_INLINE bool weir_drops(const struct weir_filter *filter, void *frame, const void *data,
+                            const void *end) {
+    __u64 seen = end - data;
+    /* Keeps the compiler from other sums with `end`, which the verifier forbids. */
+    __asm__("" : "+r"(seen));
+    struct weir_packet packet = {
+        .frame = frame, .seen = seen, .at = data, .end = end, .left = seen};
     __u64 reason = weir_parse(filter->settings, &packet);
     if (reason == WEIR_PASSED) {
         reason = weir_judge(filter, &packet);

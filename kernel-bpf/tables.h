@@ -83,6 +83,9 @@ struct weir_slot {
 struct weir_bans {
     __u64 seed;
     __u64 unused[7];
+    /* A bit for each slot that has a source. It stays in the cache, and spares most packets the
+     * slots. */
+    __u64 taken[WEIR_SLOTS / 64];
     struct weir_slot slots[WEIR_SLOTS];
 };
 

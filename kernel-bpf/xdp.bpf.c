@@ -14,21 +14,21 @@ const volatile struct weir_settings settings;
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE | BPF_F_RDONLY_PROG);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __type(key, __u32);
     __type(value, struct weir_span);
 } spans SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE | BPF_F_RDONLY_PROG);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __type(key, __u32);
     __type(value, struct weir_stretch);
 } stretches SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE | BPF_F_RDONLY_PROG);
+    __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __type(key, __u32);
     __type(value, struct weir_bans);
@@ -50,7 +50,34 @@ struct {
     __type(value, struct weir_counters);
 } counters SEC(".maps");
 
-WEIR_INLINE __u64 weir_now(void) { return bpf_ktime_get_coarse_ns(); }
+struct reading {
+    __u64 jiffies;
+    __u64 time;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct reading);
+} clock SEC(".maps");
+
+/* The coarse clock moves only with the jiffies, and those can be read without a call. */
+WEIR_INLINE __u64 weir_now(void) {
+    __u64 jiffies = bpf_jiffies64();
+    struct reading *last = bpf_map_lookup_elem(&clock, &(__u32){0});
+    if (!last) {
+        return bpf_ktime_get_coarse_ns();
+    }
+    if (last->jiffies != jiffies) {
+        *last = (struct reading){jiffies, bpf_ktime_get_coarse_ns()};
+    }
+    return last->time;
+}
+
+WEIR_INLINE __u64 weir_unseen(void *frame, __u64 seen) {
+    return bpf_xdp_get_buff_len(frame) - seen;
+}
 
 WEIR_INLINE const struct weir_span *weir_span(const struct weir_filter *filter, __u32 at) {
     return bpf_map_lookup_elem(&spans, &at);
@@ -73,9 +100,9 @@ int weir_filter(struct xdp_md *frame) {
     if (!filter.bans || !filter.rates || !filter.counters) {
         return XDP_PASS;
     }
-    __u64 length = bpf_xdp_get_buff_len(frame);
+
     const void *data = (void *)(long)frame->data, *end = (void *)(long)frame->data_end;
-    return weir_drops(&filter, data, end, length) ? XDP_DROP : XDP_PASS;
+    return weir_drops(&filter, frame, data, end) ? XDP_DROP : XDP_PASS;
 }
 
 /* It calls no helper that the kernel keeps for programs under the GPL. */

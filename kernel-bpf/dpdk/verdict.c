@@ -31,6 +31,9 @@ static _Thread_local __u64 now;
 
 WEIR_INLINE __u64 weir_now(void) { return now; }
 
+/* The ports are set up so that each frame is in one buffer. */
+WEIR_INLINE __u64 weir_unseen(void *frame, __u64 seen) { return 0; }
+
 WEIR_INLINE const struct weir_span *weir_span(const struct weir_filter *filter, __u32 at) {
     return &((const struct weir_judge *)filter)->spans[at];
 }
@@ -94,5 +97,5 @@ void weir_judge_refresh(struct weir_judge *judge) {
 }
 
 bool weir_judge_drops(struct weir_judge *judge, const void *frame, size_t length) {
-    return weir_drops(&judge->filter, frame, frame + length, length);
+    return weir_drops(&judge->filter, NULL, frame, frame + length);
 }

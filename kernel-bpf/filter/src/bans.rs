@@ -33,6 +33,7 @@ struct Slot {
 struct Memory {
     seed: AtomicU64,
     unused: [AtomicU64; 7],
+    taken: [AtomicU64; SLOTS / 64],
     slots: [Slot; SLOTS],
 }
 
@@ -111,10 +112,14 @@ impl BanTable {
         if let Some(slot) = self.find(source) {
             slot.until.store(until, Relaxed);
         } else if until > 0 {
-            let slot =
-                self.probes(source).find(|it| it.until.load(Relaxed) <= now).ok_or(Full(1))?;
-            slot.source.store(source.bits(), Relaxed);
-            slot.until.store(until, Release);
+            let Memory { taken, slots, .. } = self.memory();
+            let at = self
+                .probes(source)
+                .find(|&at| slots[at].until.load(Relaxed) <= now)
+                .ok_or(Full(1))?;
+            taken[at / 64].fetch_or(1 << (at % 64), Relaxed);
+            slots[at].source.store(source.bits(), Relaxed);
+            slots[at].until.store(until, Release);
         }
         Ok(())
     }
@@ -141,13 +146,14 @@ impl BanTable {
 
     /// Empties the slots of ended bans that no search has to pass. Returns how many bans last.
     pub fn sweep(&self) -> usize {
-        let (slots, now) = (&self.memory().slots, now());
+        let (Memory { taken, slots, .. }, now) = (self.memory(), now());
         let (mut lasting, mut is_next_empty) = (0, slots[0].source.load(Relaxed) == 0);
-        for slot in slots.iter().rev() {
+        for (at, slot) in slots.iter().enumerate().rev() {
             let (is_empty, lasts) =
                 (slot.source.load(Relaxed) == 0, slot.until.load(Relaxed) > now);
             if !is_empty && !lasts && is_next_empty {
                 slot.source.store(0, Relaxed);
+                taken[at / 64].fetch_and(!(1 << (at % 64)), Relaxed);
             } else {
                 is_next_empty = is_empty;
             }
@@ -157,17 +163,18 @@ impl BanTable {
     }
 
     fn find(&self, source: Source) -> Option<&Slot> {
-        let read = self.probes(source).map(|slot| (slot.source.load(Acquire), slot));
-        let mut used = read.take_while(|&(found, _)| found != 0);
-        used.find(|&(found, _)| found == source.bits()).map(|(_, slot)| slot)
+        let Memory { taken, slots, .. } = self.memory();
+        let used =
+            self.probes(source).take_while(|at| taken[at / 64].load(Relaxed) >> (at % 64) & 1 == 1);
+        used.map(|at| &slots[at]).find(|slot| slot.source.load(Acquire) == source.bits())
     }
 
     /// As `weir_home` and `weir_is_banned` go through them.
-    fn probes(&self, source: Source) -> impl Iterator<Item = &Slot> {
-        let Memory { seed, slots, .. } = self.memory();
+    fn probes(&self, source: Source) -> impl Iterator<Item = usize> {
+        let seed = &self.memory().seed;
         let mixed = (source.bits() ^ seed.load(Relaxed)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let home = (mixed ^ mixed >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> (64 - SLOT_BITS);
-        (0..BAN_PROBES).map(move |probe| &slots[(home as usize + probe) % SLOTS])
+        (0..BAN_PROBES).map(move |probe| (home as usize + probe) % SLOTS)
     }
 
     fn memory(&self) -> &Memory {

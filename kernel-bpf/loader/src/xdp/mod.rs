@@ -19,6 +19,9 @@ pub use self::program::Program;
 use self::program::{NAME, refusal};
 use crate::{Backend, Error, Ports};
 
+/// Its index in every network namespace.
+const LOOPBACK: i32 = 1;
+
 pub(crate) struct Xdp {
     pins: Pins,
     outside: Vec<String>,
@@ -45,6 +48,9 @@ impl Xdp {
 
     fn attach(&self, name: &str) -> Result<Attachment, String> {
         let index = index_of(name).ok_or("there is no such interface")?;
+        if index == LOOPBACK {
+            return Err("it is the loopback device, whose packets would all be dropped".to_owned());
+        }
         let hook = libbpf_rs::Xdp::new(self.present.as_fd());
         let attach = |how| {
             let attached = hook.attach(index, flags(how));

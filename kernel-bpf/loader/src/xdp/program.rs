@@ -18,9 +18,10 @@ use crate::Error;
 /// As the kernel shows it.
 pub const NAME: &str = "weir_filter";
 const OBJECT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/xdp.bpf.o"));
+const END_OF_LOG: &str = "-- END PROG LOAD LOG --";
 const LOAD: &str = "load the filter";
 
-/// libbpf's last warning, which often says more than its error.
+/// The first of libbpf's warnings that says more than its error does.
 static WARNING: Mutex<String> = Mutex::new(String::new());
 
 /// The filter in the kernel.
@@ -34,8 +35,12 @@ impl Program {
     /// Without `pins`, it has bans and counters of its own.
     pub fn load(tables: &Tables, pins: Option<&Pins>) -> Result<Self, Error> {
         libbpf_rs::set_print(Some((PrintLevel::Warn, |_, warning| {
-            *WARNING.lock().unwrap_or_else(PoisonError::into_inner) = warning;
+            let mut first = WARNING.lock().unwrap_or_else(PoisonError::into_inner);
+            if first.is_empty() || warning.contains(END_OF_LOG) {
+                *first = warning;
+            }
         })));
+        WARNING.lock().unwrap_or_else(PoisonError::into_inner).clear();
         let object = load(tables, pins).map_err(|error| refusal(LOAD, &error))?;
         let finish = || {
             fill(&map(&object, "spans"), cast_slice(&tables.spans))?;
@@ -90,7 +95,9 @@ fn fill(array: &Map<'_>, content: &[u8]) -> io::Result<()> {
 /// `deed` completes "the kernel refuses to".
 pub fn refusal(deed: &'static str, error: &libbpf_rs::Error) -> Error {
     let warning = mem::take(&mut *WARNING.lock().unwrap_or_else(PoisonError::into_inner));
-    match (error.kind(), warning.lines().last()) {
+    // The verifier's log has its objection last, but for a summary.
+    let is_cause = |line: &&str| !line.starts_with("processed ") && !line.contains(END_OF_LOG);
+    match (error.kind(), warning.lines().rfind(is_cause)) {
         (ErrorKind::PermissionDenied, _) if error.to_string().contains("os error 1)") => {
             Error::Forbidden(deed)
         }
