@@ -44,6 +44,7 @@ WEIR_INLINE const struct weir_stretch *weir_stretch(const struct weir_filter *fi
 #define WEIR_VLAN_TAGS 2
 #define WEIR_EXTENSION_HEADERS 6
 #define WEIR_IPV4_MAPPED 0xffff00000000ULL
+#define WEIR_NAT64_PREFIX 0x0064ff9b00000000ULL
 #define WEIR_VRRP 112
 #define WEIR_VRRP_GROUP 0xe0000012
 
@@ -57,6 +58,7 @@ struct weir_packet {
     struct weir_address destination;
     __u8 protocol;
     bool is_ipv4;
+    bool is_on_link;      /* No router has passed it on, or it is multicast, which they do not. */
     bool is_continuation; /* A later fragment, which has no transport header. */
     bool is_syn;
 };
@@ -103,6 +105,7 @@ WEIR_INLINE enum weir_reason weir_parse_ipv4(struct weir_packet *packet) {
     packet->destination = weir_ipv4_address(ip->daddr);
     packet->protocol = ip->protocol;
     packet->is_ipv4 = true;
+    packet->is_on_link = ip->ttl == 255 || WEIR_FROM_BE32(ip->daddr) >> 28 == 14;
     packet->is_continuation = offset > 0;
     packet->left = length;
     weir_skip(packet, header);
@@ -157,6 +160,7 @@ WEIR_INLINE enum weir_reason weir_parse_ipv6(struct weir_packet *packet) {
     packet->source = source;
     packet->destination = weir_ipv6_address(&ip->daddr);
     packet->protocol = ip->nexthdr;
+    packet->is_on_link = ip->hop_limit == 255 || packet->destination.high >> 56 == 0xff;
     packet->left = length;
     weir_skip(packet, sizeof *ip);
     return weir_parse_extensions(packet);
@@ -203,8 +207,8 @@ WEIR_INLINE enum weir_reason weir_parse_icmp(struct weir_packet *packet) {
         return WEIR_MALFORMED;
     }
     __u8 type = icmp[0], code = icmp[1];
-    bool is_essential = packet->is_ipv4 ? type == 3 && code == 4
-                                        : type == 2 || (type >= 130 && type <= 137) || type == 143;
+    bool is_discovery = packet->is_on_link && ((type >= 130 && type <= 137) || type == 143);
+    bool is_essential = packet->is_ipv4 ? type == 3 && code == 4 : type == 2 || is_discovery;
     return is_essential ? WEIR_ESSENTIAL : WEIR_PASSED;
 }
 
@@ -223,10 +227,12 @@ WEIR_INLINE enum weir_reason weir_parse_transport(const volatile struct weir_set
         case IPPROTO_ICMPV6:
             return packet->is_ipv4 ? WEIR_PASSED : weir_parse_icmp(packet);
         case IPPROTO_AH:
-            return (__u32)packet->destination.low == WEIR_VRRP_GROUP ? WEIR_ESSENTIAL : WEIR_PASSED;
+            return (__u32)packet->destination.low == WEIR_VRRP_GROUP && packet->is_on_link
+                       ? WEIR_ESSENTIAL
+                       : WEIR_PASSED;
         case IPPROTO_IGMP:
         case WEIR_VRRP:
-            return WEIR_ESSENTIAL;
+            return packet->is_on_link ? WEIR_ESSENTIAL : WEIR_PASSED;
         default:
             return WEIR_PASSED;
     }
@@ -342,7 +348,9 @@ WEIR_INLINE bool weir_is_over(struct weir_slot *slots, const volatile struct wei
 /* Bans come first, as the cheapest to find. None is made for an allowed address. */
 WEIR_INLINE enum weir_reason weir_judge(const struct weir_filter *filter,
                                         const struct weir_packet *packet) {
-    __u64 source = packet->is_ipv4 ? WEIR_IPV4_SOURCE | packet->source.low : packet->source.high;
+    struct weir_address from = packet->source;
+    bool is_ipv4 = packet->is_ipv4 || (from.high == WEIR_NAT64_PREFIX && from.low >> 32 == 0);
+    __u64 source = is_ipv4 ? WEIR_IPV4_SOURCE | from.low : from.high;
     __u32 home = weir_home(filter, source);
     if (weir_is_banned(filter, source, home)) {
         return WEIR_BANNED;

@@ -18,6 +18,7 @@
 #define POLLS_BEFORE_NAP 256
 #define NAP_MICROSECONDS 100
 
+static struct weir_board *board;
 static struct weir_ports ports;
 static volatile sig_atomic_t is_stopping;
 
@@ -73,7 +74,7 @@ static int work(void *unused) {
         return 0;
     }
     struct weir_judge *judge = weir_judge_create(worker);
-    for (unsigned idle = 0; !is_stopping;) {
+    for (unsigned idle = 0; !is_stopping; board->workers[worker].turns++) {
         unsigned frames = pass_outward(worker);
         for (uint16_t queue = worker; queue < ports.outside_queues; queue += ports.workers) {
             frames += pass_inward(judge, queue, worker);
@@ -101,7 +102,7 @@ int main(int count, char **arguments) {
     }
     signal(SIGTERM, stop);
     signal(SIGINT, stop);
-    struct weir_board *board = weir_open_files(arguments[taken + 1]);
+    board = weir_open_files(arguments[taken + 1]);
     ports = weir_open_ports(arguments[taken + 2]);
     board->link = ports.link;
 

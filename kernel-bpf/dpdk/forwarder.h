@@ -20,6 +20,7 @@ struct weir_board {
     __u64 link;
     struct {
         _Alignas(64) struct weir_counters counters;
+        volatile __u64 turns; /* Of its loop: the loader watches them grow. */
     } workers[WEIR_WORKERS];
 };
 

@@ -13,25 +13,10 @@ use crate::Range;
 
 const MOST_FAULTS_SHOWN: usize = 10;
 const LONGEST_QUOTE: usize = 60;
-/// What the first column of a table is called.
-const HEADINGS: &[&str] = &[
-    "address",
-    "addresses",
-    "cidr",
-    "host",
-    "ip",
-    "ipaddress",
-    "ip_address",
-    "ips",
-    "ipv4",
-    "ipv6",
-    "network",
-    "prefix",
-    "range",
-    "sep=",
-    "source",
-    "subnet",
-];
+/// How the heading of a column with prefix lengths ends.
+const LENGTH_HEADINGS: [&str; 4] = ["length", "len", "mask", "bits"];
+/// A prefix that is shorter, and does not start at its first address, has probably lost a digit.
+const SHORTEST_LOOSE_PREFIX: u8 = 8;
 
 /// The lines that cannot be read. It prints the first few.
 #[derive(Debug, Default, Eq, PartialEq, thiserror::Error)]
@@ -56,20 +41,37 @@ pub fn parse(file: &[u8]) -> Result<Vec<Range>, Faults> {
     let (mut entries, mut faults) = (Vec::new(), Faults::default());
     for (number, line) in physical_lines(&decode(file)) {
         let line = String::from_utf8_lossy(line);
-        let words = words(without_comment(&line));
-        let Some(first) = words.first() else { continue };
-        if entries.is_empty() && HEADINGS.iter().any(|it| it.eq_ignore_ascii_case(first)) {
-            if let Some(hidden) = words.iter().find(|it| address(it).is_ok()) {
-                faults.add(number, format!("`{first}` must not stand before {hidden}"));
-            }
+        let line = without_comment(&line);
+        let (cell, rest) = line.split_once([',', ';', '|', '\t']).unwrap_or((line, ""));
+        let (cell, rest) = (words(cell), words(rest));
+        let all = [&cell[..], &rest].concat();
+        let Some(first) = all.first() else { continue };
+        if entries.is_empty() && !is_numeric(first) && !first.contains('.') {
+            check_heading(&all).unwrap_or_else(|problem| faults.add(number, problem));
             continue;
         }
-        match entry(&words) {
+        match entry(&cell, &rest) {
             Ok(range) => entries.push(range),
             Err(problem) => faults.add(number, problem),
         }
     }
     if faults.count == 0 { Ok(entries) } else { Err(faults) }
+}
+
+/// A title or the names of columns, which come before the first entry.
+fn check_heading(words: &[&str]) -> Result<(), String> {
+    if let Some(hidden) = words.iter().find(|it| address(it).is_ok()) {
+        return Err(format!("`{}` must not stand before {hidden}", quote(words[0])));
+    }
+    let is_length =
+        |word: &&&str| LENGTH_HEADINGS.iter().any(|it| word.to_lowercase().ends_with(it));
+    words.iter().find(is_length).map_or(Ok(()), |column| {
+        Err(format!("the column `{}` is not read: write prefixes as 192.0.2.0/24", quote(column)))
+    })
+}
+
+fn quote(word: &str) -> String {
+    word.chars().take(LONGEST_QUOTE).flat_map(char::escape_debug).collect()
 }
 
 impl Faults {
@@ -106,8 +108,9 @@ fn words(line: &str) -> Vec<&str> {
     words
 }
 
-fn entry(words: &[&str]) -> Result<Range, String> {
-    let first = address(words[0])?;
+/// From the words of a line's first cell, and those of its others.
+fn entry(words: &[&str], others: &[&str]) -> Result<Range, String> {
+    let first = address(words.first().ok_or("the first column is empty")?)?;
     let (range, notes) = match words[1..] {
         ["/", length, ref notes @ ..] => (prefix(first, length)?, notes),
         [mask, ref notes @ ..] if mask.starts_with("255.") => (prefix(first, mask)?, notes),
@@ -119,7 +122,7 @@ fn entry(words: &[&str]) -> Result<Range, String> {
         [mark @ ("/" | "-")] => return Err(format!("nothing follows the `{mark}`")),
         ref notes => (first.into(), notes),
     };
-    match notes.iter().find(|it| is_numeric(it) && address(it).is_ok()) {
+    match notes.iter().chain(others).find(|it| is_numeric(it) && address(it).is_ok()) {
         Some(other) => Err(format!(
             "{other} is a second address: give each its own line, or join a range with `-`"
         )),
@@ -133,10 +136,10 @@ fn is_numeric(word: &str) -> bool {
 }
 
 fn address(word: &str) -> Result<IpAddr, String> {
-    word.parse().ok().or_else(|| padded(word).map(IpAddr::from)).ok_or_else(|| {
-        let quote: String = word.chars().take(LONGEST_QUOTE).collect();
-        format!("`{}` is no address, such as 192.0.2.1 or 2001:db8::1", quote.escape_debug())
-    })
+    word.parse()
+        .ok()
+        .or_else(|| padded(word).map(IpAddr::from))
+        .ok_or_else(|| format!("`{}` is no address, such as 192.0.2.1 or 2001:db8::1", quote(word)))
 }
 
 /// `010.000.000.001`. Any other leading zero may be meant as octal, and is refused.
@@ -149,10 +152,14 @@ fn padded(word: &str) -> Option<Ipv4Addr> {
 fn prefix(first: IpAddr, length: &str) -> Result<Range, String> {
     let mask = || ipv4_mask_to_prefix(length.parse().ok().filter(|_| first.is_ipv4())?).ok();
     let network = length.parse().ok().or_else(mask).and_then(|bits| IpNet::new(first, bits).ok());
-    network.map(Range::from).ok_or_else(|| {
-        let (quote, most) = (length.chars().take(LONGEST_QUOTE), IpNet::from(first).prefix_len());
-        format!("`{}` is no netmask, and no length up to {most}", String::from_iter(quote))
-    })
+    let most = IpNet::from(first).prefix_len();
+    match network {
+        None => Err(format!("`{}` is no netmask, and no length up to {most}", quote(length))),
+        Some(it) if it.prefix_len() < SHORTEST_LOOSE_PREFIX && it != it.trunc() => {
+            Err(format!("{it} is all of {}: write that, if it is meant", it.trunc()))
+        }
+        Some(it) => Ok(it.into()),
+    }
 }
 
 #[cfg(test)]
@@ -179,6 +186,21 @@ mod tests {
             "::ffff:192.0.2.0/120",
         ] {
             assert_eq!(parse(line.as_bytes()), Ok(vec![range("192.0.2.0/24")]), "{line}");
+        }
+    }
+
+    #[test]
+    fn only_the_first_column_is_an_entry() {
+        let table = "Blocked last week\nClient IP,Path,Hits\n192.0.2.1,/,3\n192.0.2.1;-;3\n192.0.2.1\t/login";
+        assert_eq!(parse(table.as_bytes()), Ok(vec![range("192.0.2.1/32"); 3]));
+        for (file, problem) in [
+            ("network,prefix_length\n192.0.2.0,24", "is not read"),
+            ("192.0.2.0/2", "is all of 192.0.0.0/2"),
+            ("192.0.2.1\nscanner", "is no address"),
+            (",192.0.2.1", "first column is empty"),
+        ] {
+            let faults = parse(file.as_bytes()).unwrap_err().to_string();
+            assert!(faults.contains(problem), "{faults}");
         }
     }
 

@@ -10,6 +10,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,8 @@ use crate::{Counters, Rules, Source};
 const LARGEST_MESSAGE: u64 = 256 << 20;
 /// Loading the largest lists takes seconds.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// For all else. A loader that has stalled holds up the bans in nginx for so long.
+const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a loader is asked. It answers each with a [`Reply`].
 #[derive(Debug, Deserialize, Serialize)]
@@ -63,10 +66,20 @@ pub enum Attachment {
 
 /// Asks the loader that listens on `socket`.
 pub fn ask(socket: &Path, request: &Request) -> Reply {
+    let is_large = matches!(request, Request::Rules(_) | Request::AllBans(_));
+    let patience = if is_large { PATIENCE } else { SHORT_PATIENCE };
     let exchange = || {
-        let stream = UnixStream::connect(socket)?;
+        let stream = UnixStream::from(net::socket_with(
+            AddressFamily::UNIX,
+            SocketType::STREAM,
+            SocketFlags::CLOEXEC,
+            None,
+        )?);
+        // It also bounds the wait for room in the loader's backlog.
+        stream.set_write_timeout(Some(patience))?;
+        net::connect(&stream, &SocketAddrUnix::new(socket)?)?;
         send(&stream, request)?;
-        receive(&stream)
+        receive_within(&stream, patience)
     };
     exchange().map_err(|error: io::Error| {
         format!("the filter's loader does not answer at {}: {error}", socket.display())
@@ -82,8 +95,12 @@ pub fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()>
 
 /// Reads the one message of the other side.
 pub fn receive<T: DeserializeOwned>(stream: &UnixStream) -> io::Result<T> {
+    receive_within(stream, PATIENCE)
+}
+
+fn receive_within<T: DeserializeOwned>(stream: &UnixStream, patience: Duration) -> io::Result<T> {
     let mut bytes = Vec::new();
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(patience))?;
     stream.take(LARGEST_MESSAGE).read_to_end(&mut bytes)?;
     postcard::from_bytes(&bytes).map_err(io::Error::other)
 }

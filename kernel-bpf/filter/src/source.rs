@@ -1,8 +1,8 @@
 //! Who is banned or limited as one.
 
-use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
+use std::{fmt, iter};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,8 @@ use crate::Range;
 
 /// `WEIR_IPV4_SOURCE`. As IPv6 these are multicast addresses, from which nothing is sent.
 const IPV4: u64 = 0xffff_ffff << 32;
+/// 64:ff9b::/96, behind which a translator has all IPv4 clients (RFC 6052).
+const NAT64: u128 = 0x0064_ff9b << 96;
 
 /// An IPv4 address, or an IPv6 /64: whoever has one address there has them all.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, Deserialize, Serialize)]
@@ -35,14 +37,18 @@ impl Source {
     pub fn of(address: IpAddr) -> Option<Self> {
         match address.to_canonical() {
             IpAddr::V4(address) => Some(Self(IPV4 | u64::from(address.to_bits()))),
+            IpAddr::V6(address) if address.to_bits() >> 32 == NAT64 >> 32 => {
+                Some(Self(IPV4 | address.to_bits() as u64))
+            }
             IpAddr::V6(address) => Some(Self((address.to_bits() >> 64) as u64))
                 .filter(|source| source.0 != 0 && !address.is_multicast()),
         }
     }
 
     /// All its addresses.
-    pub fn range(self) -> Range {
-        self.network().into()
+    pub fn ranges(self) -> impl Iterator<Item = Range> {
+        let translated = IpAddr::from(Ipv6Addr::from_bits(NAT64 | u128::from(self.0 as u32)));
+        iter::once(self.network().into()).chain((self.0 & IPV4 == IPV4).then(|| translated.into()))
     }
 
     pub(crate) fn bits(self) -> u64 {
@@ -74,7 +80,7 @@ impl FromStr for Source {
         let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
         let network = network.map_err(|_| NoSource::Form(text.to_owned()))?;
         let source = Self::of(network.addr()).ok_or(NoSource::Reserved(network.addr()))?;
-        match source.range().covers(network.into()) {
+        match source.ranges().any(|it| it.covers(network.into())) {
             true => Ok(source),
             false => Err(NoSource::Wide(network)),
         }
@@ -88,7 +94,7 @@ mod tests {
     #[test]
     fn a_source_is_one_address_or_one_subnet() {
         let read = |text: &str| text.parse::<Source>().map(|it| it.to_string());
-        for text in ["192.0.2.1", " 192.0.2.1/32", "::ffff:192.0.2.1"] {
+        for text in ["192.0.2.1", " 192.0.2.1/32", "::ffff:192.0.2.1", "64:ff9b::c000:201"] {
             assert_eq!(read(text).unwrap(), "192.0.2.1");
         }
         for text in ["2001:db8:0:1::9", "2001:db8:0:1::/64", "2001:db8:0:1::/80"] {

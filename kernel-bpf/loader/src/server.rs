@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FlockOperation, flock};
 use weir_filter::protocol::{self, Reply, Request, Status};
 
-use crate::dpdk::{Forwarder, stop_forwarder};
+use crate::dpdk::{self, Forwarder};
 use crate::xdp::{self, Xdp};
 use crate::{Backend, Error, Options, SOCKET};
 
@@ -94,7 +94,7 @@ impl Server {
 fn open_backend(options: &Options) -> Result<Box<dyn Backend>, Error> {
     match &options.dpdk {
         None => {
-            stop_forwarder(&options.folder);
+            dpdk::dismantle(&options.folder);
             Ok(Box::new(Xdp::open(&options.pins, &options.outside)?))
         }
         Some(dpdk) => {
@@ -104,11 +104,10 @@ fn open_backend(options: &Options) -> Result<Box<dyn Backend>, Error> {
     }
 }
 
-/// Ends all filtering that a loader with these folders has left running.
-pub fn detach(folder: &Path, pins: &Path) -> Result<(), Error> {
+/// Ends all filtering that a loader with these folders has left running. Returns whether there was any.
+pub fn detach(folder: &Path, pins: &Path) -> Result<bool, Error> {
     let _lock = lock(folder)?;
-    stop_forwarder(folder);
-    xdp::detach(pins)
+    Ok(dpdk::dismantle(folder) | xdp::detach(pins)?)
 }
 
 fn lock(folder: &Path) -> Result<File, Error> {

@@ -1,7 +1,7 @@
 //! `weir filter`: the packet filter's loader, which is the only process that needs to use BPF.
 
 use std::collections::BTreeSet;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
 use weir_filter::protocol::{Attachment, Reply};
@@ -14,6 +14,9 @@ use crate::{hardware, installation, notify};
 /// Where a loader works unless it is told otherwise.
 pub const FOLDER: &str = "/run/weir-filter";
 const FORWARDER: &str = "weir-dpdk";
+const PINS: &str = "pins";
+/// Those of weir-filter.service.
+const PACKAGED_PINS: &str = "/sys/fs/bpf/weir";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,11 +39,15 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let folder = path::absolute(args.folder)?;
-    let pins = args.pins.unwrap_or_else(|| folder.join("pins"));
     if args.detach {
-        weir_filter_loader::detach(&folder, &pins)?;
+        let mut was_any = false;
+        for pins in args.pins.map_or_else(|| usual_pins(&folder), |it| vec![it]) {
+            was_any |= weir_filter_loader::detach(&folder, &pins)?;
+        }
+        println!("{}", if was_any { "The filter is off." } else { "No filter was running." });
         return Ok(ExitCode::SUCCESS);
     }
+    let pins = args.pins.unwrap_or_else(|| folder.join(PINS));
     let plan = args.hardware_profile.map(|it| hardware::plan(&it, &args.outside)).transpose()?;
     let dpdk = plan.filter(|plan| plan.backend == Backend::Dpdk).map(|plan| Dpdk {
         // If it is missing, the attempt to run it says so, where the API sees that.
@@ -55,6 +62,12 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         lines.difference(&told).for_each(|line| say(format_args!("{line}")));
         told = lines;
     })
+}
+
+/// Where a loader with this folder may have left its program.
+pub fn usual_pins(folder: &Path) -> Vec<PathBuf> {
+    let packaged = (folder == Path::new(FOLDER)).then(|| PACKAGED_PINS.into());
+    [folder.join(PINS)].into_iter().chain(packaged).collect()
 }
 
 fn describe(reply: &Reply) -> BTreeSet<String> {

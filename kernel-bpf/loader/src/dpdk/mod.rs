@@ -6,8 +6,11 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice};
+use nix::ifaddrs::getifaddrs;
 use tempfile::NamedTempFile;
 use weir_filter::layout::LAYOUT;
 use weir_filter::protocol::Attachment;
@@ -20,6 +23,8 @@ use crate::{Backend, Dpdk, Error, Ports};
 /// The interface on which the kernel meets the outside port's traffic.
 pub const KERNEL_PORT: &str = "weir0";
 const RULES: &str = "rules";
+/// A forwarder whose first worker stands still for so long has stalled.
+const STALL: Duration = Duration::from_secs(5);
 
 /// `struct weir_board` in `dpdk/forwarder.h`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -35,7 +40,8 @@ struct Board {
 #[repr(C)]
 struct Worker {
     counters: Counters,
-    unused: [u64; 6],
+    turns: u64,
+    unused: [u64; 5],
 }
 
 pub(crate) struct Forwarder {
@@ -45,12 +51,14 @@ pub(crate) struct Forwarder {
     bans: BanTable,
     board: File,
     process: Process,
+    /// The first worker's turns, and since when they have been so many.
+    pulse: (u64, Instant),
 }
 
 impl Forwarder {
     pub fn open(folder: &Path, outside: &[String], dpdk: &Dpdk) -> Result<Self, Error> {
         let [port] = outside else { return Err(Error::Ports(outside.len())) };
-        let shared = folder.join(format!("dpdk-v{LAYOUT}"));
+        let shared = shared_folder(folder);
         fs::create_dir_all(&shared).map_err(Error::at(&shared))?;
         let open = |name, bytes: usize| {
             let (path, mut options) = (shared.join(name), File::options());
@@ -63,6 +71,7 @@ impl Forwarder {
                 .map_err(Error::at(&shared))?,
             board: open("board", size_of::<Board>())?,
             process: Process::new(folder, &dpdk.program, arguments(port, &dpdk.cores, &shared)),
+            pulse: (0, Instant::now()),
             shared,
         };
         // No packet reaches the machine but through the forwarder, so it cannot wait for rules.
@@ -73,12 +82,52 @@ impl Forwarder {
         Ok(forwarder)
     }
 
+    fn check_pulse(&mut self) -> Result<(), String> {
+        let turns = self.read_board().workers[0].turns;
+        if turns != self.pulse.0 {
+            self.pulse = (turns, Instant::now());
+        }
+        if self.pulse.1.elapsed() > STALL {
+            return Err("the forwarder has stalled".to_owned());
+        }
+        Ok(())
+    }
+
+    /// The kernel would answer on the port itself, and hear no reply there.
+    fn check_addresses(&self) -> Result<(), String> {
+        let own = getifaddrs().into_iter().flatten().filter(|it| it.interface_name == self.port);
+        let is_global = |it: &nix::sys::socket::SockaddrStorage| {
+            it.as_sockaddr_in().is_some()
+                || it.as_sockaddr_in6().is_some_and(|it| !it.ip().is_unicast_link_local())
+        };
+        match own.filter_map(|it| it.address).any(|it| is_global(&it)) {
+            true => Err(format!("its addresses must move to {KERNEL_PORT}")),
+            false => Ok(()),
+        }
+    }
+
     fn read_board(&self) -> Board {
         let mut board = Board::zeroed();
         // It has its length, and is in memory.
         _ = self.board.read_exact_at(bytes_of_mut(&mut board), 0);
         board
     }
+}
+
+fn shared_folder(folder: &Path) -> PathBuf {
+    folder.join(format!("dpdk-v{LAYOUT}"))
+}
+
+/// Ends any forwarder of this folder for good, and returns whether there was one. Its interface goes
+/// too, whose routes would lead nowhere.
+pub(crate) fn dismantle(folder: &Path) -> bool {
+    stop_forwarder(folder);
+    let was_there = fs::remove_dir_all(shared_folder(folder)).is_ok();
+    if was_there {
+        // It fails if the forwarder never came so far.
+        _ = Command::new("ip").args(["link", "delete", KERNEL_PORT]).stderr(Stdio::null()).status();
+    }
+    was_there
 }
 
 /// A port that the kernel keeps is reached through AF_XDP, and needs no huge pages.
@@ -122,6 +171,9 @@ impl Backend for Forwarder {
             2 => Ok(Attachment::Tap),
             _ => Err(self.process.last_failure().unwrap_or("the forwarder is starting").to_owned()),
         });
+        let state =
+            state.and_then(|how| self.check_pulse().and(self.check_addresses()).map(|()| how));
+        let state = state.map_err(|cause| format!("{cause}; the port carries no traffic"));
         Ports::from([(self.port.clone(), state)])
     }
 

@@ -6,6 +6,7 @@
 mod pins;
 mod program;
 
+use std::fs;
 use std::os::fd::AsFd;
 use std::path::Path;
 
@@ -21,6 +22,8 @@ use crate::{Backend, Error, Ports};
 
 /// Its index in every network namespace.
 const LOOPBACK: i32 = 1;
+/// `ARPHRD_ETHER`.
+const ETHERNET: &str = "1";
 
 pub(crate) struct Xdp {
     pins: Pins,
@@ -51,6 +54,13 @@ impl Xdp {
         if index == LOOPBACK {
             return Err("it is the loopback device, whose packets would all be dropped".to_owned());
         }
+        if fs::read_to_string(format!("/sys/class/net/{name}/type"))
+            .is_ok_and(|it| it.trim() != ETHERNET)
+        {
+            return Err(
+                "it has no Ethernet frames: filter the interface that carries it".to_owned()
+            );
+        }
         let hook = libbpf_rs::Xdp::new(self.present.as_fd());
         let attach = |how| {
             let attached = hook.attach(index, flags(how));
@@ -68,7 +78,9 @@ impl Xdp {
                 other.display()
             )),
             // To look a program up takes more rights than to attach one.
-            Err(_) if !self.pins.has_had(id) => Err(format!("it has another XDP program, id {id}")),
+            Err(_) if !self.pins.has_had(id) => Err(format!(
+                "it has another XDP program, id {id}: take that off with `ip link set {name} xdp off`"
+            )),
             _ if self.has_rules => attach(how),
             _ => Ok(how),
         }
@@ -100,12 +112,18 @@ impl Backend for Xdp {
     }
 }
 
-/// Takes the pinned program off all interfaces, and lets it and its maps go.
-pub(crate) fn detach(pins: &Path) -> Result<(), Error> {
-    let Some(pins) = Pins::existing(pins) else { return Ok(()) };
-    pins.program().iter().try_for_each(|program| detach_from(program, |_| true))?;
+/// Takes the pinned program off all interfaces, and lets it and its maps go. Returns whether there was one.
+pub(crate) fn detach(pins: &Path) -> Result<bool, Error> {
+    let Some(pins) = Pins::existing(pins) else { return Ok(false) };
+    let program = pins.program();
+    program.iter().try_for_each(|program| detach_from(program, |_| true))?;
     pins.release_all();
-    Ok(())
+    Ok(program.is_some())
+}
+
+/// Whether a loader has left a program in this folder.
+pub fn is_pinned(pins: &Path) -> bool {
+    Pins::existing(pins).is_some_and(|pins| pins.program().is_some())
 }
 
 fn detach_from(program: &ProgramHandle, is_meant: impl Fn(i32) -> bool) -> Result<(), Error> {

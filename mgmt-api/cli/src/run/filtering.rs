@@ -6,7 +6,7 @@ use std::process::Stdio;
 use anyhow::ensure;
 use rustix::process::geteuid;
 use weir_filter::protocol::{Request, ask};
-use weir_filter_loader::{SOCKET, stop_forwarder};
+use weir_filter_loader::{SOCKET, stop_forwarder, xdp};
 
 use super::run_dir::RunDir;
 use super::say;
@@ -40,6 +40,13 @@ pub struct Filtering {
 impl Filtering {
     pub fn prepare(args: &Args, run_dir: &RunDir) -> anyhow::Result<Self> {
         if args.outside.is_empty() {
+            let is_left =
+                || filter::usual_pins(filter::FOLDER.as_ref()).iter().any(|it| xdp::is_pinned(it));
+            if args.filter_socket.is_none() && is_left() {
+                say(format_args!(
+                    "warning: an XDP filter is in force that this instance does not control; give --outside, or end it with `weir filter --detach`"
+                ));
+            }
             return Ok(Self {
                 socket: args.filter_socket.as_ref().map(path::absolute).transpose()?,
                 own: None,

@@ -135,7 +135,6 @@ fn record_packets(app: &App, counted: &mut Option<Counters>, now: Timestamp) {
 }
 
 fn tell(app: &App, plan: &Plan, is_settled: bool) {
-    const IN_NGINX: &str = "only nginx keeps banned clients out";
     let (filter, mut ports) = (&app.filter, BTreeMap::new());
     let refusal =
         lock(&filter.link).refusal().map(|it| format!("the filter goes by older rules: {it}"));
@@ -146,16 +145,15 @@ fn tell(app: &App, plan: &Plan, is_settled: bool) {
              start Weir with --outside or --filter-socket"
                 .to_owned(),
         ),
-        Some(Err(cause)) if is_settled => Some(format!("{cause}; {IN_NGINX} from now on")),
+        Some(Err(cause)) if is_settled => Some(format!(
+            "{cause}; bans are made and lifted in nginx alone, and a filter that is in force keeps what it has"
+        )),
         _ => None,
     };
     let status = reply.and_then(Result::ok);
     for (name, state) in status.iter().flat_map(|it| &it.ports).filter(|_| is_settled) {
         ports.extend(
-            state
-                .as_ref()
-                .err()
-                .map(|it| (name.clone(), format!("it is not filtered: {it}; {IN_NGINX}"))),
+            state.as_ref().err().map(|it| (name.clone(), format!("it is not filtered: {it}"))),
         );
     }
     let lacks_cookies = status.is_some_and(|it| !it.has_syn_cookies);

@@ -8,6 +8,7 @@ mod book;
 mod exempt;
 mod keeper;
 mod link;
+mod names;
 mod plan;
 mod status;
 
@@ -23,6 +24,7 @@ use weir_store::Store;
 use self::book::Book;
 pub use self::keeper::start;
 use self::link::Link;
+use self::names::Directory;
 use self::plan::Plan;
 pub use self::plan::check;
 pub use self::status::scrape;
@@ -53,6 +55,7 @@ pub struct Filter {
     plan: Mutex<Option<Arc<Plan>>>,
     /// The loader's last answer. None if there is no packet filter, or it has not been asked yet.
     reply: Mutex<Option<Reply>>,
+    directory: Arc<Directory>,
     charges: SyncSender<Charge>,
     /// Until the keeper takes it.
     inbox: Mutex<Option<Receiver<Charge>>>,
@@ -67,6 +70,7 @@ impl Filter {
             book: Mutex::new(Book::new(store.bans()?)),
             plan: Mutex::default(),
             reply: Mutex::default(),
+            directory: Arc::default(),
             charges,
             inbox: Mutex::new(Some(inbox)),
         })

@@ -10,14 +10,15 @@ use weir_filter::{Range, Ranges, Rules, Source, list};
 use weir_guard::{Countries, Country};
 use weir_store::{AddressList, Store};
 
-use super::exempt::{Groups, Names, peers};
+use super::exempt::{Groups, authorities, peers};
+use super::names::Names;
 use super::{Filter, lock};
 use crate::resources::COUNTRIES_FILE;
 use crate::{App, Problem, Setup};
 
 /// Of all lists in use together. With the countries, the filter has room for their spans.
 const MOST_ENTRIES: u64 = 2_000_000;
-/// After a name could not be looked up, or a list not be read.
+/// After a list could not be read.
 const RETRY: Duration = Duration::from_secs(30);
 
 pub struct Plan {
@@ -25,14 +26,14 @@ pub struct Plan {
     /// What has had to be left out.
     pub faults: Vec<String>,
     unbannable: Groups,
-    names: Names,
     basis: Basis,
     made: Instant,
 }
 
-/// What a plan is made of: the revision, the stored lists, and the inode of the countries' file.
+/// What a plan is made of: the revision, the stored lists, the inode of the countries' file, and
+/// the addresses of the names.
 #[derive(PartialEq)]
-struct Basis(u32, Vec<AddressList>, Option<u64>);
+struct Basis(u32, Vec<AddressList>, Option<u64>, Names);
 
 /// Whether all that the filter of `config` names is there, with `lists` as the stored ones.
 pub fn check(config: &Config, lists: &[AddressList], setup: &Setup) -> Result<(), Invalid> {
@@ -65,13 +66,13 @@ impl Filter {
         let _turn = lock(&self.planning);
         let (deployed, last) = (app.deployer.current(), lock(&self.plan).clone());
         let countries = app.setup.state.join(COUNTRIES_FILE).metadata().ok().map(|it| it.ino());
-        let basis = Basis(deployed.revision.number, app.store.address_lists()?, countries);
-        let is_due =
-            |it: &Plan| (it.names.has_gaps || !it.faults.is_empty()) && it.made.elapsed() > RETRY;
+        let names = self.directory.names(authorities(&deployed.config));
+        let basis = Basis(deployed.revision.number, app.store.address_lists()?, countries, names);
+        let is_due = |it: &Plan| !it.faults.is_empty() && it.made.elapsed() > RETRY;
         if let Some(last) = last.clone().filter(|it| it.basis == basis && !is_due(it)) {
             return Ok(last);
         }
-        let mut plan = Plan::new(&deployed.config, app, basis, last.as_deref())?;
+        let mut plan = Plan::new(&deployed.config, app, basis)?;
         // The same rules are then not loaded again.
         if let Some(last) = last.filter(|last| last.rules == plan.rules) {
             plan.rules = last.rules.clone();
@@ -81,10 +82,9 @@ impl Filter {
 }
 
 impl Plan {
-    fn new(config: &Config, app: &App, basis: Basis, last: Option<&Self>) -> Result<Self, Problem> {
+    fn new(config: &Config, app: &App, basis: Basis) -> Result<Self, Problem> {
         let (filter, mut faults) = (&config.filter, Vec::new());
-        let (mut unbannable, names) =
-            peers(config, &last.map(|it| it.names.clone()).unwrap_or_default());
+        let mut unbannable = peers(config, &basis.3);
         unbannable.push((
             "in `filter.allow_addresses`".to_owned(),
             ranges(&filter.allow_addresses).collect(),
@@ -121,12 +121,13 @@ impl Plan {
             denied,
             countries: countries.unwrap_or_default(),
         };
-        Ok(Self { rules: Arc::new(rules), faults, unbannable, names, basis, made: Instant::now() })
+        Ok(Self { rules: Arc::new(rules), faults, unbannable, basis, made: Instant::now() })
     }
 
     /// Why `source` is never banned, in words that follow "it is".
     pub fn exemption(&self, source: Source) -> Option<&str> {
-        self.unbannable.iter().find(|(_, it)| it.overlaps(source.range())).map(|(what, _)| &**what)
+        let has = |group: &Ranges| source.ranges().any(|it| group.overlaps(it));
+        self.unbannable.iter().find(|(_, it)| has(it)).map(|(what, _)| &**what)
     }
 }
 

@@ -65,6 +65,12 @@ pub fn tagged(types: &[u16], frame: &[u8]) -> Vec<u8> {
     [&frame[..12], &tags, &frame[12..]].concat()
 }
 
+/// As a neighbour sends it, with no router between.
+pub fn on_link(frame: Vec<u8>) -> Vec<u8> {
+    let hops = if frame[IP] >> 4 == 4 { 8 } else { 7 };
+    patched(frame, IP + hops, &[255])
+}
+
 /// With `bytes` written over it, from `at` on.
 pub fn patched(mut frame: Vec<u8>, at: usize, bytes: &[u8]) -> Vec<u8> {
     frame[at..at + bytes.len()].copy_from_slice(bytes);
