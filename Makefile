@@ -4,11 +4,12 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 # Many tests mostly wait, as for a window of the learner.
 export RUST_TEST_THREADS ?= $(shell expr 2 + $$(nproc))
 LINTERS := target/linters/bin
+FORWARDER := target/release/weir-dpdk
 
 # The project's own files that match the patterns, whether or not git knows them yet.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build console dpdk run test test-rust test-filter test-ui screenshots bench lint deb install uninstall clean
+.PHONY: build console dpdk run test test-rust test-filter test-ui test-image image vm screenshots bench lint deb install uninstall clean
 .NOTPARALLEL:
 
 build: console
@@ -25,9 +26,9 @@ ui/dist/index.html: $(call files,ui ':!ui/tests') mgmt-api/server/openapi.json
 # The forwarder for hardware profiles that choose DPDK.
 dpdk:
 	@.ci/setup dpdk
-	@$(MAKE) --no-print-directory --silent target/release/weir-dpdk
+	@$(MAKE) --no-print-directory --silent $(FORWARDER)
 
-target/release/weir-dpdk: $(wildcard kernel-bpf/*.h kernel-bpf/dpdk/*)
+$(FORWARDER): $(wildcard kernel-bpf/*.h kernel-bpf/dpdk/*)
 	mkdir -p $(@D)
 	$(CC) -O3 -Wall -Wextra -Wno-unused-parameter -fno-strict-aliasing -o $@ $(filter %.c,$^) \
 		$$(pkg-config --cflags --libs libdpdk)
@@ -68,6 +69,19 @@ lint:
 	$(LINTERS)/mypy $(call files,'*.py')
 	npm --prefix ui run lint
 	shellcheck .ci/run .ci/setup $(call files,'*.sh' 'mgmt-api/package/deb/p*')
+
+# These three take root. docs/appliance.md has their variables.
+image: console
+	@.ci/setup image
+	image/build.sh
+
+vm: $(if $(wildcard target/image/weir.raw),,image)
+	test -e target/image/vm.raw || { cp --sparse=always target/image/weir.raw target/image/vm.raw && truncate -s 16G target/image/vm.raw; }
+	image/vm.sh target/image/vm.raw
+
+test-image: console
+	@.ci/setup image
+	python3 -m unittest discover --verbose --failfast --start-directory tests/image
 
 deb: build
 	mgmt-api/package/deb.sh target/release target

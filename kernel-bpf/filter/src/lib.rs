@@ -16,3 +16,6 @@ pub use layout::{Counters, Reason};
 pub use ranges::{Range, Ranges};
 pub use rules::{Rules, Tables, TooLarge};
 pub use source::{NoSource, Source};
+
+/// With DPDK, the interface on which the kernel meets the outside port's traffic.
+pub const KERNEL_PORT: &str = "weir0";

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use weir_filter::protocol::Attachment;
 use weir_filter::{BanTable, Counters, Tables};
 
-pub use dpdk::{KERNEL_PORT, stop_forwarder};
+pub use dpdk::stop_forwarder;
 pub use server::{Server, detach};
 
 /// The name of the socket, in the loader's folder.

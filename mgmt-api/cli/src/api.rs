@@ -11,7 +11,7 @@ use std::{fs, io, thread};
 use anyhow::Context;
 use rustix::process::{DumpableBehavior, nice, set_dumpable_behavior};
 use serde::{Deserialize, Serialize};
-use weir_server::Setup;
+use weir_server::{Host, Setup};
 
 use crate::control::Remote;
 use crate::job::{self, Args};
@@ -29,6 +29,12 @@ pub struct Assignment {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let Assignment { setup, control } = serde_json::from_slice(&fs::read(&args.job)?)?;
+    let listener = TcpListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    serve(setup, Arc::new(Remote(control)), listener).map(|()| ExitCode::FAILURE)
+}
+
+/// Returns only if that cannot go on.
+pub fn serve(setup: Setup, host: Arc<dyn Host>, listener: TcpListener) -> anyhow::Result<()> {
     nice(NICENESS).context("cannot lower the priority")?;
     // It holds private keys, and events before they are masked.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -38,7 +44,5 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
             job::trim_heap();
         }
     });
-    let listener = TcpListener::from(io::stdin().as_fd().try_clone_to_owned()?);
-    weir_server::serve(setup, Arc::new(Remote(control)), listener).context("the API")?;
-    Ok(ExitCode::FAILURE)
+    weir_server::serve(setup, host, listener).context("the API")
 }

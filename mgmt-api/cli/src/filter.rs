@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
+use weir_filter::KERNEL_PORT;
 use weir_filter::protocol::{Attachment, Reply};
-use weir_filter_loader::{Dpdk, KERNEL_PORT, Options, Server};
-use weir_hardware::Backend;
+use weir_filter_loader::{Dpdk, Options, Server};
+use weir_hardware::{Backend, Plan};
+use weir_system::notify;
 
 use crate::run::say;
-use crate::{hardware, installation, notify};
+use crate::{hardware, installation};
 
 /// Where a loader works unless it is told otherwise.
 pub const FOLDER: &str = "/run/weir-filter";
@@ -49,15 +51,26 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     }
     let pins = args.pins.unwrap_or_else(|| folder.join(PINS));
     let plan = args.hardware_profile.map(|it| hardware::plan(&it, &args.outside)).transpose()?;
+    serve(folder, pins, args.outside, plan).map(|()| ExitCode::SUCCESS)
+}
+
+/// Returns only if it cannot start.
+pub fn serve(
+    folder: PathBuf,
+    pins: PathBuf,
+    outside: Vec<String>,
+    plan: Option<Plan>,
+) -> anyhow::Result<()> {
     let dpdk = plan.filter(|plan| plan.backend == Backend::Dpdk).map(|plan| Dpdk {
         // If it is missing, the attempt to run it says so, where the API sees that.
         program: installation::find(FORWARDER).unwrap_or_else(|wanted| wanted),
         cores: plan.dpdk.into_iter().collect(),
     });
-    let server = Server::open(Options { folder, pins, outside: args.outside, dpdk })?;
+    let server = Server::open(Options { folder, pins, outside, dpdk })?;
     notify::ready();
     let mut told = BTreeSet::new();
     server.run(|reply| {
+        notify::alive();
         let lines = describe(reply);
         lines.difference(&told).for_each(|line| say(format_args!("{line}")));
         told = lines;

@@ -3,6 +3,7 @@
 //! This crate must not know how rules are matched.
 
 mod api;
+mod appliance;
 mod check;
 mod client;
 mod control;
@@ -11,7 +12,7 @@ mod hardware;
 mod installation;
 mod job;
 mod learner;
-mod notify;
+
 mod preview;
 mod pruning;
 mod replay;
@@ -63,6 +64,9 @@ enum Command {
     /// The process of weir run that tries other rules on its recent traffic
     #[command(hide = true)]
     Preview(job::Args),
+    /// The services of the appliance
+    #[command(hide = true, subcommand)]
+    Appliance(appliance::Command),
 }
 
 impl Command {
@@ -79,6 +83,7 @@ impl Command {
             Self::Learner(args) => learner::main(args),
             Self::Verifier(args) => verifier::main(args),
             Self::Preview(args) => preview::main(args),
+            Self::Appliance(command) => appliance::main(command),
         }
     }
 }

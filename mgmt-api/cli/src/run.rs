@@ -7,7 +7,7 @@ mod flags;
 mod folders;
 mod learning;
 mod nginx;
-
+mod previews;
 mod reload;
 mod run_dir;
 mod service;
@@ -32,22 +32,29 @@ use weir_exchange::Rings;
 use weir_filter::BanTable;
 use weir_server::{ADMIN_TOKEN, Manifest, Setup};
 use weir_store::Store;
+use weir_system::notify;
 
 pub use self::args::Args;
-use self::boot::{Boot, Start};
+pub use self::boot::Boot;
+use self::boot::Start;
 use self::filtering::Filtering;
+pub use self::flags::Flags;
 use self::folders::Folders;
 pub use self::folders::{ADMIN_URL, usual_states};
-use self::learning::Learning;
-use self::nginx::Program;
-use self::service::Service;
-use self::supervisor::{Inbox, Supervisor};
+pub use self::learning::Learning;
+pub use self::nginx::{Nginx, Program, State};
+pub use self::previews::Previews;
+pub use self::reload::reload;
+pub use self::run_dir::point_to;
+pub use self::service::Service;
+pub use self::supervisor::Inbox;
+use self::supervisor::Supervisor;
 use self::switchboard::Switchboard;
 use crate::api::Assignment;
-use crate::{installation, notify};
+use crate::installation;
 
 const MODULE: &str = "libweir_nginx.so";
-const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub const SYSTEM_CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 const ADMIN_PORT: u16 = 9180;
 /// An operator who is locked out can mend nothing, so the API is never left down for long.
 const API_DELAY: Duration = Duration::from_secs(2);
@@ -60,7 +67,8 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let store = Arc::new(Store::open(&folders.state)?);
     let boot = Boot::plan(&store, flags)?;
     let filtering = Filtering::prepare(&args.filtering, &folders.run)?;
-    let bans = bans(&store, boot.config().filter.mode).context("the table of bans")?;
+    let bans = BanTable::create().context("the table of bans")?;
+    load_bans(&bans, &store, boot.config().filter.mode)?;
 
     // From here on there is shared memory to remove, so a signal must not simply end the process.
     let inbox = Inbox::new()?;
@@ -82,6 +90,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         most_workers,
         admin: admin.local_addr()?,
         filter: filtering.socket.clone(),
+        helper: None,
         trusts_rules: args.trust_rules,
         machine,
     };
@@ -103,7 +112,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let api = Service::new("api", &assignment, OwnedFd::from(admin).into(), &folders.state)?;
 
     let manifest = Manifest::read(&start.folder)?;
-    folders.run.point_to(&start.folder)?;
+    point_to(folders.run.path(), &start.folder)?;
     let nginx = program.start(&folders.run.nginx_conf(), &setup.machine.pid_file)?;
     let api = api.at_most_down_for(API_DELAY);
     let supervisor = Supervisor {
@@ -123,18 +132,18 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn module() -> anyhow::Result<PathBuf> {
+pub fn module() -> anyhow::Result<PathBuf> {
     installation::find(MODULE)
         .map_err(|it| anyhow!("the nginx module {} is missing; `make` builds it", it.display()))
 }
 
-/// nginx's table, with the stored bans in it: they hold from its first request on.
-fn bans(store: &Store, mode: FilterMode) -> anyhow::Result<BanTable> {
-    let (table, now) = (BanTable::create()?, Timestamp::now());
+/// Puts the stored bans into nginx's table, so that they hold from its first request on.
+pub fn load_bans(table: &BanTable, store: &Store, mode: FilterMode) -> anyhow::Result<()> {
+    let now = Timestamp::now();
     for (source, ban) in store.bans()?.into_iter().filter(|_| mode == FilterMode::Block) {
         _ = table.set(source, now.duration_until(ban.until).try_into().unwrap_or_default());
     }
-    Ok(table)
+    Ok(())
 }
 
 /// The socket is opened here, so that clients wait, and are not refused, while the API restarts.
@@ -179,6 +188,7 @@ fn machine(
         state_dir: folders.state.clone(),
         trusted_certificates: path::absolute(certificates.unwrap_or(SYSTEM_CERTIFICATES.into()))?,
         open_files: getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX),
+        worker_cpus: None,
         exchange: None,
         reports,
         bans,

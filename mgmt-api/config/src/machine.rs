@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use weir_hardware::Cpus;
 
 /// What stays the same for as long as an instance runs.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -26,6 +27,8 @@ pub struct Machine {
     pub trusted_certificates: PathBuf,
     /// How many files a worker may have open.
     pub open_files: u64,
+    /// The processors that the workers are pinned to, one to each. Without it, they are not.
+    pub worker_cpus: Option<Cpus>,
     /// Without it, nothing is learned.
     pub exchange: Option<Exchange>,
     /// The file of the rings for events and counters.

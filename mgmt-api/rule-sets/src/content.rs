@@ -27,6 +27,16 @@ pub struct Content {
 }
 
 impl Content {
+    /// Whether it is one of the CRS, and no plugin.
+    pub fn is_release(&self) -> bool {
+        self.kind == RuleSetKind::Release
+    }
+
+    /// As its rules give it.
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
     /// Takes the rule set from `archive`. Unless `is_trusted`, it must keep to its own files.
     pub fn read(archive: &[u8], is_trusted: bool) -> Result<Self, Error> {
         let entries = unpack(archive, LARGEST_UNPACKED, layout::is_wanted)?;

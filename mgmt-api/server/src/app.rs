@@ -34,10 +34,19 @@ pub struct Setup {
     pub admin: SocketAddr,
     /// The socket of the packet filter's loader, if there is one.
     pub filter: Option<PathBuf>,
+    /// On the appliance, the socket of its privileged helper.
+    pub helper: Option<PathBuf>,
     /// Whether rules from the API may use the machine's files and programs.
     pub trusts_rules: bool,
     /// What rendering needs.
     pub machine: Machine,
+}
+
+impl Setup {
+    /// The permissions of a file that the rules need. The appliance's services are other users.
+    pub(crate) fn mode_of_rules(&self) -> u32 {
+        if self.helper.is_some() { 0o644 } else { 0o600 }
+    }
 }
 
 pub type Shared = Arc<App>;

@@ -1,11 +1,17 @@
 //! axum's extractors, with a [`Problem`] for whatever they refuse.
 
-use axum::body::Bytes;
+use std::fs::File;
+use std::io::Seek;
+
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::io::AsyncWriteExt;
 
 use crate::Problem;
 
@@ -71,3 +77,17 @@ impl<S: Send + Sync> FromRequest<S> for Raw {
 #[derive(utoipa::ToSchema)]
 #[schema(value_type = String, format = Binary)]
 pub struct Binary(#[expect(dead_code, reason = "only its schema is used")] Vec<u8>);
+
+/// A body of any length, in a file without a name in `folder`.
+pub async fn spool(body: Body, folder: &std::path::Path) -> Result<File, Problem> {
+    let mut file = tokio::fs::File::from(tempfile::tempfile_in(folder)?);
+    let mut pieces = body.into_data_stream();
+    while let Some(piece) = pieces.next().await {
+        file.write_all(&piece.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error))?)
+            .await?;
+    }
+    file.flush().await?;
+    let mut file = file.into_std().await;
+    file.rewind()?;
+    Ok(file)
+}

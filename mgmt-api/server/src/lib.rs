@@ -20,6 +20,7 @@ mod openapi;
 mod problem;
 mod resources;
 mod status;
+mod system;
 mod tuning;
 
 use std::net::TcpListener;
@@ -27,7 +28,7 @@ use std::sync::Arc;
 
 use utoipa_axum::router::OpenApiRouter;
 
-pub use access::{ADMIN_TOKEN, admin_token, setup_code};
+pub use access::{ADMIN_TOKEN, admin_token, offer_setup_code, setup_code};
 pub use app::Setup;
 use app::{App, Shared};
 pub use deploy::{CURRENT, Manifest, Stage, Staged, check_addresses};
@@ -45,6 +46,7 @@ fn api() -> OpenApiRouter<Shared> {
         filter::routes(),
         resources::routes(),
         status::routes(),
+        system::routes(),
         tuning::routes(),
     ];
     subjects.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
@@ -62,6 +64,7 @@ fn start_tasks(app: &Shared) {
     tokio::spawn(tuning::heed_verifier(app.clone()));
     events::start(app);
     filter::start(app);
+    system::start(app);
 }
 
 /// Serves the API on `listener`. Returns only if that cannot go on.

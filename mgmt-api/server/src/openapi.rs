@@ -78,6 +78,8 @@ fn least_role(operation: &str, usual: Role) -> Option<Role> {
         "diff_config" | "test_request" => Some(Role::Viewer),
         "list_users" | "add_user" | "change_user" | "remove_user" => Some(Role::Admin),
         "list_audit" | "make_backup" | "restore_backup" => Some(Role::Admin),
+        "reboot" | "power_off" | "install_update" => Some(Role::Admin),
+        "put_snmp_passphrases" | "make_support_bundle" => Some(Role::Admin),
         _ => Some(usual),
     }
 }

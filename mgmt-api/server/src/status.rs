@@ -25,6 +25,8 @@ pub fn routes() -> OpenApiRouter<Shared> {
 struct Status {
     /// Weir's.
     version: &'static str,
+    /// Whether it is the appliance, which has the routes under `/system`.
+    is_appliance: bool,
     /// nginx's version.
     nginx: String,
     /// The library's version.
@@ -80,6 +82,7 @@ async fn get_status(State(app): State<Shared>, _: Viewer) -> Result<Json<Status>
     });
     Ok(Json(Status {
         version: env!("CARGO_PKG_VERSION"),
+        is_appliance: app.setup.helper.is_some(),
         nginx: app.setup.machine.nginx_version.map(|it| it.to_string()).join("."),
         libmodsecurity: weir_loader::modsecurity_version(),
         time: Timestamp::now(),

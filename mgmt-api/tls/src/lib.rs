@@ -50,3 +50,10 @@ fn authorities(trusted: Option<&str>) -> Vec<CertificateDer<'static>> {
         None => rustls_native_certs::load_native_certs().certs,
     }
 }
+
+/// The SHA-256 of the first certificate in this PEM text, as browsers show it.
+pub fn fingerprint(pem: &str) -> Option<String> {
+    let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).ok()?;
+    let sum = ring::digest::digest(&ring::digest::SHA256, &certificate);
+    Some(Vec::from_iter(sum.as_ref().iter().map(|byte| format!("{byte:02X}"))).join(":"))
+}

@@ -150,14 +150,22 @@ fn huge_mounts() -> Vec<PathBuf> {
         .collect()
 }
 
-/// Fails unless `folder` is this user's alone. Once a folder has been deleted, anyone can make one
-/// of its name, to read what is published there or to plant entries that hide an attack.
+/// Fails unless `folder` is this user's alone, or is shared. Once a folder has been deleted, anyone
+/// can make one of its name, to read what is published there or to plant entries that hide an attack.
 pub(crate) fn check_private(folder: &Path) -> io::Result<()> {
     let metadata = fs::symlink_metadata(folder)?;
-    if metadata.is_dir() && metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o077 == 0 {
+    let is_own = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o077 == 0;
+    if metadata.is_dir() && (is_own || is_shared(folder)) {
         return Ok(());
     }
     Err(io::Error::other("the folder is not private"))
+}
+
+/// Whether root has made `folder` for one user to publish in, and for its group to read.
+pub(crate) fn is_shared(folder: &Path) -> bool {
+    let only_root_adds = |it: fs::Metadata| it.uid() == 0 && it.mode() & 0o022 == 0;
+    fs::symlink_metadata(folder).is_ok_and(|it| it.mode() & 0o7777 == 0o2750)
+        && folder.parent().is_some_and(|it| fs::metadata(it).is_ok_and(only_root_adds))
 }
 
 pub(crate) fn unique_name() -> String {

@@ -104,11 +104,16 @@ struct Memory {
 }
 
 impl Rings {
+    /// The length of a file with `count` rings. One that is all zeroes has empty ones.
+    pub const fn bytes(count: usize) -> usize {
+        count * size_of::<Ring>()
+    }
+
     /// Makes `count` empty rings.
     pub fn create(count: usize) -> io::Result<Self> {
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
         let file = File::from(memfd_create("weir-rings", flags)?);
-        file.set_len((count * size_of::<Ring>()) as u64)?;
+        file.set_len(Self::bytes(count) as u64)?;
         // Whoever could shrink the file could crash all who have it mapped.
         fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         Self::map(file)

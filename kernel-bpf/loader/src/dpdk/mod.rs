@@ -14,14 +14,12 @@ use nix::ifaddrs::getifaddrs;
 use tempfile::NamedTempFile;
 use weir_filter::layout::LAYOUT;
 use weir_filter::protocol::Attachment;
-use weir_filter::{BanTable, Counters, Rules, Tables};
+use weir_filter::{BanTable, Counters, KERNEL_PORT, Rules, Tables};
 
 use self::process::Process;
 pub use self::process::stop_forwarder;
 use crate::{Backend, Dpdk, Error, Ports};
 
-/// The interface on which the kernel meets the outside port's traffic.
-pub const KERNEL_PORT: &str = "weir0";
 const RULES: &str = "rules";
 /// A forwarder whose first worker stands still for so long has stalled.
 const STALL: Duration = Duration::from_secs(5);

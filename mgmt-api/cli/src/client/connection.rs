@@ -54,13 +54,7 @@ impl Flags {
         };
         let trusted = self.cacert.or(kept(ADMIN_CERTIFICATE).filter(|file| file.exists()));
         let trusted = trusted.map(|file| input::text(&file)).transpose()?;
-        // The token goes to this address, and to no proxy or other.
-        let config = (Agent::config_builder().proxy(None).max_redirects(0))
-            .tls_config(weir_tls::agent(trusted.as_deref()))
-            .timeout_connect(Some(CONNECTING))
-            .http_status_as_error(false);
-        let url = url.trim().trim_end_matches('/').trim_end_matches("/api/v1").to_owned();
-        Ok(Api { agent: config.build().into(), url, token: token.trim().to_owned() })
+        Ok(Api::new(&url, &token, trusted.as_deref()))
     }
 }
 
@@ -99,6 +93,17 @@ pub struct Api {
 }
 
 impl Api {
+    /// Without `trusted` certificates, the system's are.
+    pub fn new(url: &str, token: &str, trusted: Option<&str>) -> Self {
+        // The token goes to this address, and to no proxy or other.
+        let config = (Agent::config_builder().proxy(None).max_redirects(0))
+            .tls_config(weir_tls::agent(trusted))
+            .timeout_connect(Some(CONNECTING))
+            .http_status_as_error(false);
+        let url = url.trim().trim_end_matches('/').trim_end_matches("/api/v1").to_owned();
+        Self { agent: config.build().into(), url, token: token.trim().to_owned() }
+    }
+
     /// `path` is under `/api/v1`. What a user gave must be [`encoded`].
     pub fn request(&self, method: &'static str, path: &str) -> Request<'_> {
         let headers = vec![("Authorization", format!("Bearer {}", self.token))];

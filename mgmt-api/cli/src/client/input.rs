@@ -24,14 +24,25 @@ pub fn text(file: &Path) -> anyhow::Result<String> {
 
 /// From the terminal without an echo, twice if it `is_new`; or the first line of standard input.
 pub fn secret(what: &str, is_new: bool) -> anyhow::Result<String> {
-    if !io::stdin().is_terminal() {
-        let line = text(Path::new("-"))?.lines().next().map(str::to_owned);
-        return line.with_context(|| format!("expected the {what} on standard input"));
-    }
+    secrets([what], is_new).map(|[only]| only)
+}
+
+/// The same for several, each on a line.
+pub fn secrets<const N: usize>(names: [&str; N], is_new: bool) -> anyhow::Result<[String; N]> {
+    let piped = (!io::stdin().is_terminal()).then(|| text(Path::new("-"))).transpose()?;
+    let mut lines = piped.as_deref().map(str::lines);
     let ask = |prompt: String| {
         Term::stderr().write_str(&prompt).and_then(|()| Term::stderr().read_secure_line())
     };
-    let secret = ask(format!("The {what}: "))?;
-    ensure!(!is_new || ask("Again: ".to_owned())? == secret, "the two differ");
-    Ok(secret)
+    let mut secrets = names.map(|_| String::new());
+    for (what, secret) in names.into_iter().zip(&mut secrets) {
+        if let Some(lines) = &mut lines {
+            let missing = || format!("expected the {what} on standard input");
+            lines.next().with_context(missing)?.clone_into(secret);
+        } else {
+            *secret = ask(format!("The {what}: "))?;
+            ensure!(!is_new || ask("Again: ".to_owned())? == *secret, "the two differ");
+        }
+    }
+    Ok(secrets)
 }

@@ -7,17 +7,18 @@ mod certificate;
 mod config;
 mod connection;
 mod events;
-mod input;
+pub mod input;
 pub mod output;
 mod ruleset;
-mod status;
+pub mod status;
+pub mod system;
 mod token;
 mod user;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
-use self::connection::Api;
+pub use self::connection::{Api, encoded};
 use self::output::Output;
 
 #[derive(clap::Subcommand)]
@@ -38,6 +39,8 @@ pub enum Command {
     Certificate(Managed<certificate::Args>),
     /// Save or restore all that an instance keeps
     Backup(Managed<backup::Args>),
+    /// Look after the appliance: its health, updates and reboots
+    System(Managed<system::Args>),
     /// Manage who may sign in
     User(Managed<user::Args>),
     /// Manage API tokens
@@ -79,6 +82,7 @@ pub fn main(command: Command) -> anyhow::Result<ExitCode> {
         Command::Ruleset(it) => it.run(ruleset::main),
         Command::Certificate(it) => it.run(certificate::main),
         Command::Backup(it) => it.run(backup::main),
+        Command::System(it) => it.run(system::main),
         Command::User(it) => it.run(user::main),
         Command::Token(it) => it.run(token::main),
     }

@@ -14,7 +14,8 @@ pub fn main(_: Args, api: &Api, out: Output) -> anyhow::Result<()> {
     out.show(&status, |status| describe(status, &filter))
 }
 
-fn describe(status: &Value, filter: &Value) -> String {
+/// What `GET /status` and `GET /filter` answer, in words.
+pub fn describe(status: &Value, filter: &Value) -> String {
     let [version, nginx, library] =
         ["version", "nginx", "libmodsecurity"].map(|it| cell(&status[it]));
     let (since, revision) = (time(&status["since"]), &status["revision"]);

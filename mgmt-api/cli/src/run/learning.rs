@@ -13,7 +13,7 @@ use weir_loader::{EngineKind, Options, Source};
 use weir_server::Manifest;
 
 use super::folders::Folders;
-use super::run_dir::RunDir;
+use super::run_dir::replace;
 use super::service::Service;
 use crate::job::{self, Job};
 
@@ -26,8 +26,8 @@ pub struct Learning {
     verifier: Option<Service>,
     job: Job,
     job_file: PathBuf,
-    area: Area,
-    _rings: Rings,
+    /// None where they are the system's.
+    own: Option<(Area, Rings)>,
     _archive: Archive,
 }
 
@@ -48,16 +48,15 @@ impl Learning {
             folders: area.folders(),
             workers,
         };
-        let job_file = folders.run.path().join(JOB);
         Ok(Self {
-            learner: None,
-            verifier: None,
-            job,
-            job_file,
-            area,
-            _rings: rings,
-            _archive: archive,
+            own: Some((area, rings)),
+            ..Self::of(job, folders.run.path().join(JOB), archive)
         })
+    }
+
+    /// With rings and folders that are there already.
+    pub fn of(job: Job, job_file: PathBuf, archive: Archive) -> Self {
+        Self { learner: None, verifier: None, job, job_file, own: None, _archive: archive }
     }
 
     /// Where the workers find it.
@@ -71,7 +70,7 @@ impl Learning {
 
     /// Gives the services the sites that are served. The learner keeps what it has learned unless
     /// that is of no use to them.
-    pub fn follow(&mut self, served: &Manifest, run_dir: &RunDir) -> anyhow::Result<()> {
+    pub fn follow(&mut self, served: &Manifest, run_dir: &Path) -> anyhow::Result<()> {
         let essence = |sites: &BTreeMap<String, Source>| -> Vec<_> {
             sites.iter().map(|(name, source)| (name.clone(), essence(source, run_dir))).collect()
         };
@@ -79,7 +78,8 @@ impl Learning {
             && essence(&self.job.sites) == essence(&served.sites);
         let is_very_same = is_same && self.job.sites == served.sites;
         (self.job.settings, self.job.sites) = (served.learner.clone(), served.sites.clone());
-        run_dir.write(JOB, &serde_json::to_string(&self.job)?)?;
+        replace(&self.job_file, &serde_json::to_vec(&self.job)?)
+            .with_context(|| format!("cannot write {}", self.job_file.display()))?;
 
         if !is_same {
             return self.replace_services();
@@ -108,7 +108,7 @@ impl Learning {
 
     /// Puts back whatever has been deleted or has ended.
     pub fn tend(&mut self) {
-        self.area.mend();
+        self.own.iter_mut().for_each(|(area, _)| area.mend());
         self.learner.iter_mut().chain(&mut self.verifier).for_each(Service::tend);
     }
 
@@ -119,8 +119,8 @@ impl Learning {
 
 /// `source` without what the learner's results do not depend on: the exclusions, and the folder of a
 /// rendered rule file, whose name tells its content.
-fn essence(source: &Source, run_dir: &RunDir) -> Source {
-    let name = source.file.file_name().filter(|_| source.file.starts_with(run_dir.path()));
+fn essence(source: &Source, run_dir: &Path) -> Source {
+    let name = source.file.file_name().filter(|_| source.file.starts_with(run_dir));
     Source {
         kind: source.kind,
         file: name.map_or_else(|| source.file.clone(), PathBuf::from),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::{FdFlags, fcntl_setfd};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 use weir_config::NGINX_CONF;
 use weir_server::CURRENT;
 
@@ -85,14 +85,6 @@ impl RunDir {
         fs::read_link(self.path().join(CURRENT))
     }
 
-    /// Changes that in one step.
-    pub fn point_to(&self, staged: &Path) -> io::Result<()> {
-        // A link this short takes no block, and so can be made on a full disk.
-        let name = staged.file_name().unwrap_or_default();
-        let link = tempfile::Builder::new().make_in(self.path(), |path| symlink(name, path))?;
-        Ok(link.persist(self.path().join(CURRENT))?)
-    }
-
     /// The folders under `parent` whose instances run.
     pub fn all_in_use(parent: &Path) -> Vec<PathBuf> {
         let folders =
@@ -101,9 +93,21 @@ impl RunDir {
     }
 }
 
-/// Gives `file` this content in one step.
+/// Makes a staged folder in `run_dir` the one that is served, in one step.
+pub fn point_to(run_dir: &Path, staged: &Path) -> io::Result<()> {
+    // A link this short takes no block, and so can be made on a full disk.
+    let name = staged.file_name().unwrap_or_default();
+    let link = tempfile::Builder::new().make_in(run_dir, |path| symlink(name, path))?;
+    Ok(link.persist(run_dir.join(CURRENT))?)
+}
+
+/// Gives `file` this content in one step. If its folder passes on its group, that may read it.
 pub fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
-    let mut fresh = NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+    let folder = file.parent().unwrap_or(file);
+    let mode =
+        if folder.metadata()?.permissions().mode() & libc::S_ISGID == 0 { 0o600 } else { 0o640 };
+    let mut fresh =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
     fresh.write_all(content)?;
     fresh.persist(file)?;
     Ok(())

@@ -14,7 +14,7 @@ use weir_server::{Manifest, ProcessStatus};
 use super::filtering::Filtering;
 use super::learning::Learning;
 use super::nginx::{Nginx, State};
-use super::run_dir::RunDir;
+use super::run_dir::{RunDir, point_to};
 use super::say;
 use super::service::Service;
 use super::switchboard::Switchboard;
@@ -49,6 +49,11 @@ impl Inbox {
         self.sender.clone()
     }
 
+    /// Waits for at most so long. Any other mail is dropped.
+    pub fn is_stopped_within(&self, time: Duration) -> bool {
+        matches!(self.mail.recv_timeout(time), Ok(Mail::Signal(SIGINT | SIGTERM)))
+    }
+
     /// The result of `work`, which is abandoned if a signal asks for a stop first.
     pub fn unless_stopped<T: Send + 'static>(
         &self,
@@ -56,7 +61,7 @@ impl Inbox {
     ) -> Option<T> {
         let worker = thread::spawn(work);
         while !worker.is_finished() {
-            if let Ok(Mail::Signal(SIGINT | SIGTERM)) = self.mail.recv_timeout(START_POLL) {
+            if self.is_stopped_within(START_POLL) {
                 return None;
             }
         }
@@ -131,9 +136,9 @@ impl<N: Nginx> Supervisor<'_, N> {
     fn activate(&mut self, folder: &Path) -> anyhow::Result<()> {
         let manifest = Manifest::read(folder)?;
         let before = self.run_dir.served()?;
-        self.run_dir.point_to(folder)?;
+        point_to(self.run_dir.path(), folder)?;
         if let Err(error) = self.nginx.reload() {
-            self.run_dir.point_to(&before)?;
+            point_to(self.run_dir.path(), &before)?;
             return Err(error);
         }
         self.manifest = manifest;
@@ -144,7 +149,8 @@ impl<N: Nginx> Supervisor<'_, N> {
     /// Traffic is protected whether or not it is learned from.
     fn follow(&mut self) {
         crate::job::trim_heap();
-        let followed = self.learning.as_mut().map(|it| it.follow(&self.manifest, self.run_dir));
+        let followed =
+            self.learning.as_mut().map(|it| it.follow(&self.manifest, self.run_dir.path()));
         if let Some(Err(error)) = followed {
             say(format_args!("warning: the learner does not have the present rules: {error:#}"));
         }

@@ -6,6 +6,7 @@ mod filter;
 mod policy;
 mod service;
 mod site;
+mod system;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -23,6 +24,9 @@ pub use self::policy::{
 };
 pub use self::service::{Acme, Events, Learner, Syslog, SyslogFormat, SyslogTransport};
 pub use self::site::{Backend, Balancing, Listener, Network, OriginTls, Site};
+pub use self::system::{
+    Bond, BondMode, Interface, InterfaceAddress, InterfaceRole, Route, Snmp, System, Vlan,
+};
 
 /// The format of the documents that this release writes.
 pub const VERSION: u32 = 1;
@@ -33,10 +37,13 @@ pub const VERSION: u32 = 1;
 pub struct Config {
     /// The document's format: 1.
     pub version: u32,
-    /// nginx's worker processes. Without it, one per processor.
+    /// nginx's worker processes. Without it, one per processor that they may use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<u16>, minimum = 1, maximum = 512)]
     pub workers: Option<NonZeroU16>,
+    /// Only the appliance follows it. There, a document without it keeps the one in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system: Option<System>,
     /// How Weir learns from traffic.
     #[serde(default)]
     pub learner: Learner,
@@ -62,6 +69,7 @@ impl Default for Config {
         Self {
             version: VERSION,
             workers: None,
+            system: None,
             learner: Learner::default(),
             events: Events::default(),
             filter: Filter::default(),

@@ -52,7 +52,7 @@ pub fn render(config: &Config, servers: &[Server], machine: &Machine) -> Result<
         include_str!("main.conf"),
         module = quote("", &machine.module)?,
         pid_file = quote("", &machine.pid_file)?,
-        workers = config.workers.map_or("auto".to_owned(), |workers| workers.to_string()),
+        workers = workers(config, machine),
         open_files = machine.open_files.min(2 * MAX_CONNECTIONS),
         connections = machine.open_files.min(MAX_CONNECTIONS),
         // With room for six names in each bucket, nginx soon finds a size at which all fit.
@@ -64,4 +64,16 @@ pub fn render(config: &Config, servers: &[Server], machine: &Machine) -> Result<
         authorities = quote("", &machine.trusted_certificates)?,
         sites = sites.finish(),
     ))
+}
+
+fn workers(config: &Config, machine: &Machine) -> String {
+    let wanted = config.workers.map(|workers| workers.to_string());
+    let Some(cpus) = &machine.worker_cpus else {
+        return format!("worker_processes {};", wanted.as_deref().unwrap_or("auto"));
+    };
+    let highest = cpus.last().copied().unwrap_or_default();
+    let mask: String =
+        (0..=highest).rev().map(|cpu| if cpus.contains(&cpu) { '1' } else { '0' }).collect();
+    let count = wanted.unwrap_or_else(|| cpus.len().to_string());
+    format!("worker_processes {count};\nworker_cpu_affinity auto {mask};")
 }

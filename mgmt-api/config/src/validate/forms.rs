@@ -154,3 +154,44 @@ pub fn certificates(text: &str) -> Result<(), String> {
         _ => Err("a block of it is damaged, indented, or no certificate".to_owned()),
     }
 }
+
+/// A machine's name for itself, as the kernel takes it.
+pub fn own_name(text: &str) -> Result<(), String> {
+    expect(is_word(text, "-.", 64) && domain(text).is_ok(), text, "host name, such as waf1")
+}
+
+/// A name, or an address without brackets.
+pub fn server(text: &str) -> Result<(), String> {
+    if text.parse::<Ipv6Addr>().is_ok() { Ok(()) } else { domain(text) }
+}
+
+/// `lo` and `weir0` are the system's own.
+pub fn interface(text: &str) -> Result<(), String> {
+    let starts_well = text.starts_with(|it: char| it.is_ascii_alphabetic());
+    let is_free = !["lo", "weir0", "all", "default"].contains(&text);
+    expect(
+        starts_well && is_free && is_word(text, "-_.", 15),
+        text,
+        "interface's name, such as eno1",
+    )
+}
+
+pub fn snmp_user(text: &str) -> Result<(), String> {
+    expect(is_word(text, "-_.", 32) && !text.starts_with('-'), text, "name for an SNMP user")
+}
+
+pub fn line(text: &str) -> Result<(), String> {
+    let holds = (1..=255).contains(&text.trim().len()) && !text.contains(char::is_control);
+    expect(holds, text, "single line of up to 255 bytes")
+}
+
+/// It does not quote the text, which might be a private key.
+pub fn ssh_key(text: &str) -> Result<(), String> {
+    let mut words = text.split_whitespace();
+    let is_kind = |it: &str| ["ssh-", "ecdsa-", "sk-"].iter().any(|start| it.starts_with(start));
+    let holds = words.next().is_some_and(|it| is_kind(it) && is_word(it, "-@.", 64))
+        && words.next().is_some_and(|it| it.starts_with("AAAA") && is_word(it, "+/=", 8192))
+        && !text.trim().contains(char::is_control);
+    let problem = "expected the one line of a .pub file, such as `ssh-ed25519 AAAA… name`";
+    if holds { Ok(()) } else { Err(problem.to_owned()) }
+}

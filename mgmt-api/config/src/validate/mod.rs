@@ -7,11 +7,12 @@ mod listeners;
 mod policy;
 mod service;
 mod site;
+mod system;
 #[cfg(test)]
 mod tests;
 
 pub use self::field::Field;
-use crate::{Config, Invalid, VERSION};
+use crate::{Config, Invalid, System, VERSION};
 
 /// nginx has room for 1,024 processes, and a reload runs the old workers beside the new.
 const MAX_WORKERS: u16 = 512;
@@ -39,6 +40,10 @@ impl Config {
             site.validate(&field, self)?;
         }
         self.filter.validate(&top.key("filter"), self)?;
+        if let Some(system) = &self.system {
+            system.validate()?;
+            System::validate_listeners(self)?;
+        }
         listeners::validate_sharing(self)
     }
 }

@@ -5,6 +5,18 @@ version = 1
 acme.directory = "https://authority.example/directory"
 events.syslog = [{ address = "[2001:db8::1]:514" }]
 
+[system]
+ssh_keys = ["ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 someone's key\r\n"]
+ntp = ["time.example", "2001:db8::123"]
+snmp.user = "monitor"
+routes = [{ to = "10.9.0.0/16", via = "10.1.0.1", interface = "lan" }]
+interfaces = [
+    { name = "eno1", role = "management", addresses = ["10.0.0.9/24"], gateways = ["10.0.0.1"] },
+    { name = "bond0", bond.ports = ["ens1", "ens2"] },
+    { name = "lan", role = "inside", addresses = ["10.1.0.0/31"], vlan = { parent = "bond0", id = 8 } },
+    { name = "wan", role = "outside", dhcp = true, vlan = { parent = "bond0", id = 7 } },
+]
+
 [sites.blog]
 hosts = ["blog.example", "*.blog.example"]
 listeners = [{ address = "0.0.0.0:80" }]
@@ -52,6 +64,28 @@ acme.directory = "http://authority.example" => ~: `http://authority.example` is 
 acme.contact = "admin" => ~: `admin` is no e-mail address
 acme.trusted_certificates = "/etc/ca.pem" => ~: expected the certificates themselves
 acme.trusted_certificates = "-----BEGIN PRIVATE KEY-----" => ~: it holds a private key
+system.hostname = "a b" => ~: `a b` is no host name
+system.hardware_profile = "xeon" => ~: give the text of a profile, or one of auto, vm
+system.hardware_profile = "sysctls.x = 'y'" => ~: `x` is no sysctl
+system.ntp = ["a\nb"] => ~[0]: `a\nb` is no host name
+system.ssh_keys = ["-----BEGIN OPENSSH PRIVATE KEY-----"] => ~[0]: expected the one line
+system.ssh_keys = ["ssh-rsa AAAA x\nssh-rsa AAAB"] => ~[0]: expected the one line
+system.snmp.location = "a\nextend x" => ~: `a\nextend x` is no single line
+system.interfaces[0].role = "inside" => system.interfaces: one must have the role `management`
+system.interfaces[0].name = "../x" => ~: `../x` is no interface's name
+system.interfaces[0].name = "ens2" => system.interfaces[1].bond.ports[1]: ens2 is in use already
+system.interfaces[0].addresses = ["10.0.0.0/24"] => ~[0]: no host can have
+system.interfaces[0].gateways = ["10.0.1.1"] => ~[0]: 10.0.1.1 is in no network of eno1
+system.interfaces[0].gateways = ["10.0.0.1", "10.0.0.2"] => ~[1]: one for each IP version
+system.interfaces[1].dhcp = true => system.interfaces[1].role: with an address it needs one
+system.interfaces[1].bond.ports = ["bond0"] => ~[0]: bond0 is in use already
+system.interfaces[3].addresses = ["10.0.0.9/8"] => ~[0]: 10.0.0.9 is in use already
+system.interfaces[3].vlan.id = 8 => ~: VLAN 8 on bond0 is in use already
+system.interfaces[3].vlan.parent = "wan" => ~: it must be a bond, or a port in none
+system.interfaces[3].vlan.parent = "ens1" => ~: it must be a bond, or a port in none
+system.routes[0].interface = "bond0" => ~: no interface with a role is named
+system.routes[0].via = "fe80::1" => ~: it must be of the same IP version
+sites.spare.listeners[0].address = "0.0.0.0:9443" => ~: port 9443 is the appliance's own
 acme = null => sites.shop.acme: name the authority
 policies.a;b = {} => ~: `a;b` is no name
 sites.blog.hosts = ["a.example;"] => ~[0]: `a.example;` is no host name

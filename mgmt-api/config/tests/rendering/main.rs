@@ -19,6 +19,7 @@ fn machine() -> Machine {
     Machine {
         module: "/lib/libweir_nginx.so".into(),
         nginx_version: [1, 22, 1],
+        worker_cpus: None,
         pid_file: "/run/pid".into(),
         spool_dir: "/run/spool".into(),
         challenge_dir: "/run/challenges".into(),

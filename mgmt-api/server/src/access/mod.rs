@@ -24,7 +24,7 @@ pub use self::actor::{Actor, Admin, CSRF_HEADER, Operator, Viewer, end_streams};
 pub use self::browser::guard_browsers;
 pub use self::cookie::SESSION as SESSION_COOKIE;
 pub use self::secret::{ADMIN_TOKEN, admin_token, random as random_secret, write_private};
-pub use self::setup::setup_code;
+pub use self::setup::{offer_setup_code, setup_code};
 use crate::{Problem, Shared};
 
 /// The most bytes of a body that anyone may send.

@@ -28,9 +28,18 @@ impl Hash {
 
 /// 256 random bits, as text that needs no quoting.
 pub fn random() -> io::Result<String> {
-    let bytes: [u8; 32] =
-        generate(&SystemRandom::new()).map_err(|_| io::Error::other("no random bytes"))?.expose();
-    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(random_bytes()?))
+}
+
+/// 80 random bits, in four groups of characters that look unlike each other.
+pub fn legible() -> io::Result<String> {
+    const SIGNS: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
+    let signs = random_bytes()?.map(|byte| SIGNS[usize::from(byte) % SIGNS.len()]);
+    Ok(Vec::from_iter(signs[..16].chunks(4).map(String::from_utf8_lossy)).join("-"))
+}
+
+fn random_bytes() -> io::Result<[u8; 32]> {
+    Ok(generate(&SystemRandom::new()).map_err(|_| io::Error::other("no random bytes"))?.expose())
 }
 
 /// The token in [`ADMIN_TOKEN`], which is made if there is none.

@@ -39,6 +39,17 @@ pub fn setup_code(state: &Path, store: &Store) -> Result<Option<PathBuf>, Proble
     Ok(None)
 }
 
+/// The same for a code that is read off a screen: `given`, or else one that is easy to type.
+pub fn offer_setup_code(state: &Path, store: &Store, given: Option<&str>) -> Result<(), Problem> {
+    const SHORTEST: usize = 12;
+    let file = state.join(SETUP_CODE);
+    if !file.exists() && store.users()?.is_empty() {
+        let given = given.map(str::trim).filter(|it| it.len() >= SHORTEST);
+        secret::write_private(&file, &given.map_or_else(secret::legible, |it| Ok(it.to_owned()))?)?;
+    }
+    Ok(())
+}
+
 /// Whether the first user is still to be made.
 #[derive(Serialize, ToSchema)]
 struct SetupState {
@@ -57,7 +68,7 @@ async fn get_setup(State(app): State<Shared>) -> Result<Json<SetupState>, Proble
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct FirstUser {
-    /// What `setup.code` or `admin.token` holds, in the state folder.
+    /// What `setup.code` or `admin.token` holds, in the state folder. The appliance's console shows it.
     code: String,
     /// Letters, digits and `._@+-`.
     #[schema(pattern = "^[A-Za-z0-9][A-Za-z0-9._@+-]*$", max_length = 64)]
@@ -94,5 +105,8 @@ fn check_code(app: &App, code: Hash) -> Result<(), Problem> {
     if code == Hash::of(&secret::kept_in(&file)?) || code == app.access.admin_token {
         return Ok(());
     }
-    Err(unknown(&format!("the code is wrong: it is in the file {SETUP_CODE} in the state folder")))
+    Err(unknown(&match app.setup.helper {
+        Some(_) => "the code is wrong: the appliance's console shows it".to_owned(),
+        None => format!("the code is wrong: it is in the file {SETUP_CODE} in the state folder"),
+    }))
 }

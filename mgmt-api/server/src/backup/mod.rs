@@ -11,12 +11,12 @@ use axum::extract::State;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use futures_util::StreamExt;
+
 use jiff::Timestamp;
 use percent_encoding::percent_decode;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
+
 use tokio::sync::Mutex;
 use tokio_util::io::ReaderStream;
 use utoipa::ToSchema;
@@ -28,7 +28,7 @@ use weir_store::events::EVENTS_FILE;
 
 use crate::access::Admin;
 use crate::config::Outcome;
-use crate::extract::{Binary, Json};
+use crate::extract::{Binary, Json, spool};
 use crate::resources::COUNTRIES_FILE;
 use crate::{App, Problem, Shared};
 
@@ -144,16 +144,11 @@ async fn restore_backup(
             bad_request(format!("give the passphrase in the header {PASSPHRASE_HEADER}"))
         })?;
 
-    let mut upload = tokio::fs::File::from(tempfile::tempfile_in(&app.setup.run_dir)?);
-    let mut pieces = body.into_data_stream();
-    while let Some(piece) = pieces.next().await {
-        upload.write_all(&piece.map_err(|error| bad_request(error.to_string()))?).await?;
-    }
-    upload.flush().await?;
-    let (mut upload, _alone) = (upload.into_std().await, ONE_AT_A_TIME.lock().await);
+    let upload = spool(body, &app.setup.run_dir).await?;
+    let _alone = ONE_AT_A_TIME.lock().await;
     app.blocking(move |app| {
         let folder = scratch(app)?;
-        upload.rewind()?;
+
         archive::read(&upload, passphrase.into(), folder.path())?;
         restore::restore(app, &actor, folder.path())
     })

@@ -3,13 +3,15 @@
 //! Its configuration is first tried where it lies. The files that it needs are then added, which
 //! the configuration in force survives. One transaction of the store makes the change.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::mem;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use weir_config::{Config, diff};
 use weir_rule_sets::{BUILT_IN, Library};
 use weir_store::events::EVENTS_FILE;
-use weir_store::{NewRevision, Store};
+use weir_store::{NewRevision, STORE_FILE, Store};
 
 use super::archive::damaged;
 use super::{FORMAT, MANIFEST, Manifest};
@@ -30,13 +32,19 @@ pub fn restore(app: &App, actor: &Actor, folder: &Path) -> Result<Outcome, Probl
     }
     let (store, theirs) = (Store::open(folder).map_err(damaged)?, Library::new(folder));
     let latest = store.latest_revision().map_err(damaged)?;
-    let (_, config) = latest.ok_or_else(|| damaged("it has no configuration"))?;
+    let (_, mut config) = latest.ok_or_else(|| damaged("it has no configuration"))?;
     theirs.check(app.setup.trusts_rules)?;
 
     let (turn, _users) = (app.deployer.turn(), app.access.turn());
     let (before, own) = (app.deployer.current(), Library::new(&app.setup.state));
     let setup = Setup { state: folder.to_owned(), ..app.setup.clone() };
+    // Another machine's ports and addresses would cut this one off.
+    let their_system = mem::replace(&mut config.system, before.config.system.clone());
+    open_to_nginx(folder, &setup)?;
     let mut warnings = app.deployer.check_in(Stage { setup: &setup, store: &store }, &config)?;
+    if their_system.is_some_and(|it| config.system.as_ref() != Some(&it)) {
+        warnings.push("`system` stays as it is here; the backup's is in its revisions".to_owned());
+    }
     drop(store);
 
     for name in missing_rule_sets(&own, &theirs, &before.config)? {
@@ -62,6 +70,19 @@ pub fn restore(app: &App, actor: &Actor, folder: &Path) -> Result<Outcome, Probl
         warnings.push("the backup's events are left out, for this instance has its own".to_owned());
     }
     Ok(Outcome { changed: true, revision, diff, warnings })
+}
+
+/// On the appliance, nginx's user tests the backup's rules. Its databases stay closed.
+fn open_to_nginx(folder: &Path, setup: &Setup) -> std::io::Result<()> {
+    if setup.helper.is_some() {
+        for file in
+            [STORE_FILE, EVENTS_FILE].map(|it| folder.join(it)).iter().filter(|it| it.exists())
+        {
+            fs::set_permissions(file, Permissions::from_mode(0o600))?;
+        }
+        fs::set_permissions(folder, Permissions::from_mode(0o750))?;
+    }
+    Ok(())
 }
 
 /// The names of those that `own` lacks, or has with other files.

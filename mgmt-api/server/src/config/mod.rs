@@ -17,7 +17,7 @@ pub use self::document::{Document, IfMatch};
 use crate::access::{Actor, Operator, Viewer};
 use crate::deploy::Change;
 use crate::extract::{Json, Query};
-use crate::{App, Problem, Shared};
+use crate::{App, Problem, Shared, system};
 
 const LONGEST_COMMENT: usize = 1000;
 const LONGEST_TRIAL_SECONDS: u32 = 86_400;
@@ -40,7 +40,8 @@ pub struct Terms {
     /// Why the change is made.
     #[param(max_length = 1000)]
     pub comment: Option<String>,
-    /// Revert the change unless it is confirmed within this many seconds.
+    /// Revert the change unless it is confirmed within this many seconds. Without it, a change of the
+    /// appliance's interfaces or routes gets 120.
     #[param(minimum = 1, maximum = 86400)]
     pub confirm_seconds: Option<u32>,
 }
@@ -91,7 +92,12 @@ impl App {
         change: &Change,
         edit: impl FnOnce(&mut Config) -> Result<(), Problem>,
     ) -> Result<Outcome, Problem> {
-        let applied = self.deployer.turn().apply(change, edit)?;
+        let applied = self.deployer.turn().apply(change, |config| {
+            let in_force = self.deployer.current();
+            edit(config)?;
+            system::complete(config, &in_force.config, &self.setup);
+            system::authorise(actor, config, &in_force.config)
+        })?;
         let (changed, revision) = (applied.changed(), applied.after.revision.clone());
         if changed {
             let colon = if revision.comment.is_empty() { "" } else { ": " };
@@ -151,11 +157,7 @@ async fn diff_config(
     _: Viewer,
     Document(new): Document,
 ) -> Result<Outcome, Problem> {
-    app.blocking(move |app| {
-        new.validate()?;
-        Ok(foresee(app, &new, Vec::new()))
-    })
-    .await
+    app.blocking(move |app| foresee(app, new, |new| Ok(new.validate().map(|()| Vec::new())?))).await
 }
 
 /// Take a configuration through every step of a change but the last
@@ -167,13 +169,19 @@ async fn check_config(
     _: Operator,
     Document(new): Document,
 ) -> Result<Outcome, Problem> {
-    app.blocking(move |app| Ok(foresee(app, &new, app.deployer.check(&new)?))).await
+    app.blocking(move |app| foresee(app, new, |new| app.deployer.check(new))).await
 }
 
-fn foresee(app: &App, new: &Config, warnings: Vec<String>) -> Outcome {
+/// `check` gives the warnings.
+fn foresee(
+    app: &App,
+    mut new: Config,
+    check: impl FnOnce(&Config) -> Result<Vec<String>, Problem>,
+) -> Result<Outcome, Problem> {
     let current = app.deployer.current();
-    let diff = diff(&current.config, new);
-    Outcome { changed: !diff.is_empty(), revision: current.revision.clone(), diff, warnings }
+    system::complete(&mut new, &current.config, &app.setup);
+    let (warnings, diff) = (check(&new)?, diff(&current.config, &new));
+    Ok(Outcome { changed: !diff.is_empty(), revision: current.revision.clone(), diff, warnings })
 }
 
 /// Keep the revision in force from being reverted

@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-use weir_store::Revision;
-
 use super::Change;
 use crate::access::Actor;
 use crate::{App, Problem, Shared};
@@ -16,7 +13,7 @@ const RETRY: Duration = Duration::from_secs(5);
 pub async fn keep_in_force(app: Shared) {
     loop {
         let current = app.deployer.current();
-        let is_due = !current.is_served() || is_overdue(&current.revision);
+        let is_due = !current.is_served() || current.missed_confirmation().is_some();
         drop(current);
         match if is_due { app.blocking(|app| mend(app)).await } else { Ok(()) } {
             Ok(()) => app.alarms.clear(ALARM),
@@ -29,30 +26,28 @@ pub async fn keep_in_force(app: Shared) {
     }
 }
 
-fn is_overdue(revision: &Revision) -> bool {
-    revision.unconfirmed.is_some_and(|it| it.deadline <= Timestamp::now())
-}
-
 fn mend(app: &App) -> Result<(), Problem> {
     let turn = app.deployer.turn();
     let current = app.deployer.current();
-    let Some(missed) = current.revision.unconfirmed.filter(|_| is_overdue(&current.revision))
-    else {
+    let Some(missed) = current.missed_confirmation() else {
         return if current.is_served() { Ok(()) } else { turn.refresh() };
     };
     let (number, fallback) = (current.revision.number, missed.fallback);
     let found = app.store.revision(fallback)?;
     let (_, config) =
         found.ok_or_else(|| Problem::internal(format!("revision {fallback} is lost")))?;
-    let staged = app.deployer.render(&config)?;
-    staged.compile()?;
+
     let actor = Actor::weir();
     let comment = format!("revision {number} was not confirmed; back to {fallback}");
-    turn.commit(
-        &Change { author: actor.name.clone(), comment: comment.clone(), ..Change::default() },
-        config,
-        staged,
-    )?;
+    let change =
+        Change { author: actor.name.clone(), comment: comment.clone(), ..Change::default() };
+    if current.differs_only_in_system(&config) {
+        turn.commit_system(&change, config)?;
+    } else {
+        let staged = app.deployer.render(&config)?;
+        staged.compile()?;
+        turn.commit(&change, config, staged)?;
+    }
     app.audit(&actor, "config.revert", comment);
     Ok(())
 }

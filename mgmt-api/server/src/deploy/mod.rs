@@ -23,7 +23,10 @@ use weir_tuning::Regime;
 pub use self::addresses::check_addresses;
 pub use self::keeper::keep_in_force;
 pub use self::stage::{CURRENT, Manifest, Stage, Staged};
-use crate::{Host, Problem, Setup, filter};
+use crate::{Host, Problem, Setup, filter, system};
+
+/// How long a change of the network waits to be confirmed, unless it says otherwise.
+const NETWORK_TRIAL_SECONDS: u32 = 120;
 
 /// The configuration in force.
 #[derive(Clone)]
@@ -44,6 +47,17 @@ impl Deployed {
 
     pub fn is_served(&self) -> bool {
         self.staged.is_some()
+    }
+
+    /// The terms of its trial, if that has ended without a confirmation.
+    pub fn missed_confirmation(&self) -> Option<Confirmation> {
+        self.revision.unconfirmed.filter(|it| it.deadline <= Timestamp::now())
+    }
+
+    /// Whether `config` is the same to nginx.
+    fn differs_only_in_system(&self, config: &Config) -> bool {
+        config.system != self.config.system
+            && Config { system: self.config.system.clone(), ..config.clone() } == *self.config
     }
 
     /// The policy of this name, with what loads its rules.
@@ -153,6 +167,7 @@ impl Deployer {
     fn admit(&self, stage: Stage<'_>, config: &Config) -> Result<(), Problem> {
         config.validate()?;
         filter::check(config, &stage.store.address_lists()?, stage.setup)?;
+        system::check(config, &self.current().config, &self.setup)?;
         if !self.setup.trusts_rules {
             confinement::check(config, &self.current().config)?;
         }
@@ -193,9 +208,27 @@ impl Turn<'_> {
             return Err(Problem::conflict(detail));
         }
 
-        let staged = self.deployer.stage(&config)?;
-        let warnings = self.deployer.test(&config, &staged)?;
-        self.commit(change, config, staged)?;
+        let systems = before.config.system.as_ref().zip(config.system.as_ref());
+        let is_appliance = self.deployer.setup.helper.is_some();
+        let may_cut_off =
+            is_appliance && systems.is_some_and(|(old, new)| old.has_other_network(new));
+        let trial = (may_cut_off && unconfirmed.is_none()).then_some(NETWORK_TRIAL_SECONDS);
+        let change =
+            &Change { confirm_seconds: change.confirm_seconds.or(trial), ..change.clone() };
+
+        let mut warnings = Vec::new();
+        if !is_appliance && config.system.is_some() {
+            warnings.push("system: it has no effect, for this instance is no appliance".to_owned());
+        }
+        if before.differs_only_in_system(&config) {
+            config.validate()?;
+            system::check(&config, &before.config, &self.deployer.setup)?;
+            self.commit_system(change, config)?;
+        } else {
+            let staged = self.deployer.stage(&config)?;
+            warnings.extend(self.deployer.test(&config, &staged)?);
+            self.commit(change, config, staged)?;
+        }
         Ok(Applied { before, after: self.deployer.current(), warnings })
     }
 
@@ -260,14 +293,7 @@ impl Turn<'_> {
     fn commit(&self, change: &Change, config: Config, staged: Staged) -> Result<(), Problem> {
         let before = self.deployer.current();
         self.activate(&staged)?;
-        let unconfirmed = change.confirm_seconds.map(|seconds| Confirmation {
-            deadline: Timestamp::now() + SignedDuration::from_secs(seconds.into()),
-            // A second trial falls back past the first.
-            fallback: before.revision.unconfirmed.map_or(before.revision.number, |it| it.fallback),
-        });
-        let Change { author, comment, .. } = change;
-        let new = NewRevision { config: &config, author, comment, unconfirmed };
-        match self.deployer.store.add_revision(&new) {
+        match self.record(change, &config) {
             Ok(revision) => {
                 self.publish(Deployed::new(revision, Arc::new(config), Some(staged)));
                 Ok(())
@@ -285,6 +311,26 @@ impl Turn<'_> {
                 Err(error.into())
             }
         }
+    }
+
+    /// It leaves nginx alone, so a network can be mended while the sites cannot be served.
+    fn commit_system(&self, change: &Change, config: Config) -> Result<(), Problem> {
+        let (revision, before) = (self.record(change, &config)?, self.deployer.current());
+        let after = Deployed { revision, config: Arc::new(config), ..Deployed::clone(&before) };
+        self.deployer.current.send_replace(Arc::new(after));
+        Ok(())
+    }
+
+    fn record(&self, change: &Change, config: &Config) -> Result<Revision, weir_store::Error> {
+        let before = self.deployer.current();
+        let unconfirmed = change.confirm_seconds.map(|seconds| Confirmation {
+            deadline: Timestamp::now() + SignedDuration::from_secs(seconds.into()),
+            // A second trial falls back past the first.
+            fallback: before.revision.unconfirmed.map_or(before.revision.number, |it| it.fallback),
+        });
+        let Change { author, comment, .. } = change;
+        let new = NewRevision { config, author, comment, unconfirmed };
+        self.deployer.store.add_revision(&new)
     }
 
     fn activate(&self, staged: &Staged) -> Result<(), Problem> {

@@ -11,7 +11,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use weir_config::{Config, Invalid, Learner, Rendered, Resources};
-use weir_loader::{EngineKind, Source};
+use weir_loader::{EngineKind, Options, Source};
 use weir_store::Store;
 
 use super::addresses::{Addresses, listeners};
@@ -88,9 +88,12 @@ impl Stage<'_> {
         let (files, staged) = self.files(config, folder.path().to_owned(), amend)?;
         let _ = folder.keep();
         for (name, content) in files {
+            // A key is for the folder's group alone, which is nginx's.
+            let mode =
+                self.setup.mode_of_rules() & if name.ends_with(".pem") { 0o770 } else { 0o777 };
             let mut options = fs::File::options();
             let mut file =
-                options.write(true).create_new(true).mode(0o600).open(staged.folder.join(name))?;
+                options.write(true).create_new(true).mode(mode).open(staged.folder.join(name))?;
             file.write_all(content.as_bytes())?;
         }
         Ok(staged)
@@ -123,9 +126,11 @@ impl Stage<'_> {
         let Setup { state, machine, most_workers, .. } = self.setup;
         config.validate()?;
         if config.workers.is_some_and(|workers| workers.get() > *most_workers) {
-            let problem = format!(
-                "this machine has room for {most_workers}; start Weir with --workers for more"
-            );
+            let remedy = match self.setup.helper {
+                Some(_) => "the hardware profile decides that",
+                None => "start Weir with --workers for more",
+            };
+            let problem = format!("this machine has room for {most_workers}; {remedy}");
             return Err(Invalid::new("workers", problem).into());
         }
         let mut resources = resources::gather(self.store, state, config)?;
@@ -158,7 +163,10 @@ impl Staged {
     pub fn compile(&self) -> Result<Compiled, Invalid> {
         let (mut compiled, mut shared) = (Compiled::default(), Vec::new());
         for (name, source) in &self.policies {
-            let loaded = source.load().map_err(|error| self.blame(name, &error.to_string()))?;
+            // The persistent collections are nginx's alone.
+            let options = Options { state_dir: None, ..source.options.clone() };
+            let loaded = weir_loader::load(source.kind, &source.file, &options)
+                .map_err(|error| self.blame(name, &error.to_string()))?;
             compiled.engines.insert(name.clone(), loaded.kind);
             for warning in loaded.warnings.iter().filter(|it| !it.starts_with(PACKAGED_RULES)) {
                 compiled.warnings.push(describe(&self.blame(name, warning)));

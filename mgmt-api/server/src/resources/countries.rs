@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
@@ -93,6 +94,7 @@ async fn put_countries(
             })?)?,
             false => file.write_all(&bytes)?,
         }
+        file.as_file().set_permissions(fs::Permissions::from_mode(app.setup.mode_of_rules()))?;
         file.as_file().sync_all()?;
         let unusable = |_| Problem::unusable("expected a database in MaxMind's format (.mmdb)");
         let database = CountryDatabase::from(&Countries::open(file.path()).map_err(unusable)?);

@@ -4,7 +4,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -106,7 +106,10 @@ fn read(path: &Path, key: &[u8; 32]) -> Option<Vec<u8>> {
 
 fn write(folder: &Path, path: &Path, key: &[u8; 32], part: &[u8]) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::Builder::new().suffix(&format!(".{EXTENSION}")).tempfile_in(folder)?;
+    // The folder says who may read it: on the appliance, nginx's user reads what the API's compiles.
+    let (suffix, open) = (format!(".{EXTENSION}"), fs::Permissions::from_mode(0o644));
+    let mut file =
+        tempfile::Builder::new().suffix(&suffix).permissions(open).tempfile_in(folder)?;
     file.write_all(part)?;
     file.write_all(blake3::keyed_hash(key, part).as_bytes())?;
     file.persist(path).map(drop).map_err(|error| error.error)

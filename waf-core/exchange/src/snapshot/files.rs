@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{BUFFERS, STATE, member};
 use crate::SiteId;
-use crate::area::{check_private, unique_name};
+use crate::area::{check_private, is_shared, unique_name};
 
 /// What kind of memory a snapshot is in.
 #[derive(Clone, Debug, Default, Eq, PartialEq, Serialize)]
@@ -86,20 +86,23 @@ impl Files {
             paths: Vec::new(),
             locks: Vec::new(),
         };
-        files.create(member(&files.prefix, STATE))?;
+        // Readers count themselves in it.
+        files.create(member(&files.prefix, STATE), 0o060)?;
         Ok(files)
     }
 
-    fn create(&mut self, path: PathBuf) -> io::Result<File> {
+    /// `for_readers` are the rights of the group, if the folder is shared with one.
+    fn create(&mut self, path: PathBuf, for_readers: u32) -> io::Result<File> {
+        let mode = if path.parent().is_some_and(is_shared) { 0o600 | for_readers } else { 0o600 };
         let file =
-            File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
+            File::options().read(true).write(true).create_new(true).mode(mode).open(&path)?;
         self.paths.push(path);
         Ok(file)
     }
 
     /// A lack of memory is an error here, where later it would be a SIGBUS.
     fn allocate(&mut self, path: PathBuf) -> io::Result<File> {
-        let file = self.create(path)?;
+        let file = self.create(path, 0o040)?;
         fallocate(&file, FallocateFlags::empty(), 0, self.capacity as u64)?;
         Ok(file)
     }
