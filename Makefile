@@ -68,7 +68,8 @@ lint:
 	$(LINTERS)/ruff check
 	$(LINTERS)/mypy $(call files,'*.py')
 	npm --prefix ui run lint
-	shellcheck .ci/run .ci/setup $(call files,'*.sh' 'mgmt-api/package/deb/p*')
+	shellcheck .ci/run .ci/setup $(call files,'*.sh' 'mgmt-api/package/deb/p*' image/root/usr/lib/weir/console)
+	tests/image/units.sh
 
 # These three take root. docs/appliance.md has their variables.
 image: console
@@ -81,7 +82,9 @@ vm: $(if $(wildcard target/image/weir.raw),,image)
 
 test-image: console
 	@.ci/setup image
+	tests/image/build.sh
 	python3 -m unittest discover --verbose --failfast --start-directory tests/image
+	image/tree.sh run cargo test --release --locked -p weir-conformance --test conformance
 
 deb: build
 	mgmt-api/package/deb.sh target/release target

@@ -1,6 +1,7 @@
 import { Anchor, AppShell, Group, NavLink, ScrollArea, Stack, Text } from "@mantine/core";
 import type { ReactNode } from "react";
 import { NavLink as RouteLink, Outlet } from "react-router-dom";
+import { useStatus } from "@/api/status";
 import { includes, useIdentity } from "@/session/identity";
 import { Account } from "./Account";
 import { Banners } from "./Banners";
@@ -8,7 +9,8 @@ import { SCREENS, SECTIONS } from "./screen";
 
 function Menu(): ReactNode {
   const { role } = useIdentity();
-  const entries = SCREENS.flatMap(({ menu, pages, role: least }) =>
+  const isAppliance = useStatus().data?.is_appliance;
+  const entries = SCREENS.filter((it) => isAppliance || !it.isForAppliance).flatMap(({ menu, pages, role: least }) =>
     menu && includes(role, least) ? [{ ...menu, path: Object.keys(pages)[0] ?? "/" }] : [],
   ).sort((a, b) => a.rank - b.rank);
   return SECTIONS.map((section) => (

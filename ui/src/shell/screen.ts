@@ -12,6 +12,8 @@ export interface Screen {
   menu?: { title: string; icon: LucideIcon; section: (typeof SECTIONS)[number]; rank: number };
   /** The least that may see it. */
   role?: Schema<"Role">;
+  /** Only the appliance has it in its menu. */
+  isForAppliance?: boolean;
 }
 
 export const SCREENS = Object.values(

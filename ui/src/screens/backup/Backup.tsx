@@ -2,6 +2,7 @@ import { Checkbox, FileInput, PasswordInput, SimpleGrid } from "@mantine/core";
 import { isNotEmpty, useForm } from "@mantine/form";
 import type { ReactNode } from "react";
 import { answer, client, upload } from "@/api/client";
+import { save } from "@/api/download";
 import type { Schema } from "@/api/types";
 import { ActionForm } from "@/parts/ActionForm";
 import { Page, Panel } from "@/parts/Page";
@@ -13,15 +14,8 @@ function Save(): ReactNode {
     validate: checkNewPassword,
   });
   async function download({ password: passphrase, events }: typeof form.values): Promise<void> {
-    const { data, response } = await client.POST("/api/v1/backup", {
-      body: { passphrase, without_events: !events },
-      parseAs: "blob",
-    });
-    const link = document.createElement("a");
-    link.download = /"(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "weir.age";
-    link.href = URL.createObjectURL(data as Blob);
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    const body = { passphrase, without_events: !events };
+    save(await client.POST("/api/v1/backup", { body, parseAs: "blob" }));
   }
   return (
     <Panel title="Make a backup" about="It is encrypted whole. Without its passphrase, nobody can open it.">
