@@ -38,7 +38,6 @@ lay_out() {
     for file in libweir_nginx.so weir-dpdk weir-system; do
         strip --strip-unneeded -o "$root/usr/lib/weir/$file" "$built/$file"
     done
-    cp -R image/initrd "$root/usr/lib/weir"
     sed 's/su weir weir/su weir-api weir-api/' mgmt-api/package/weir.logrotate >"$root/etc/logrotate.d/weir"
     openssl pkey -in "$keys/update.key" -pubout -outform DER | tail -c 32 >"$root/usr/share/weir/update.pub"
     if [[ -n ${CRS-} ]]; then

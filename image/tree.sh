@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 
 tree=$PWD/target/image/tree
 packages=(
-    ca-certificates clang cpio dosfstools dpkg-dev e2fsprogs erofs-utils g++ kmod libbpf-dev
+    ca-certificates clang cpio dosfstools dpkg-dev e2fsprogs erofs-utils g++ git kmod libbpf-dev
     libcryptsetup12 libdpdk-dev libhyperscan-dev libmodsecurity-dev libpcre2-dev libsqlite3-dev
     libxml2-dev libyajl-dev make mkosi modsecurity-crs mtools nginx nginx-dev openssl ovmf pkgconf
     python3 python3-pefile qemu-system-x86 sbsigntool systemd-boot-efi systemd-boot-tools

@@ -2,7 +2,7 @@
 # Boots DISK in QEMU, with its console on standard input and output. Further arguments go to QEMU.
 #
 # The guest reaches nothing. Its ports 9443 and 80 on the first NIC and on the second are forwarded from
-# 127.0.0.1, as MANAGEMENT and OUTSIDE say. ACCEL=tcg chooses software emulation.
+# 127.0.0.1, as MANAGEMENT and OUTSIDE say. ACCEL is kvm, or tcg for software emulation.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,13 +10,14 @@ disk=${1:?usage: vm.sh DISK [QEMU_OPTION]...}
 tree=$PWD/target/image/tree
 libraries=$tree/usr/lib/x86_64-linux-gnu
 nic=virtio-net-pci,iommu_platform=on,disable-legacy=on
-[[ -n ${ACCEL-} ]] || { [[ -w /dev/kvm ]] && ACCEL=kvm || ACCEL=tcg; }
+# Inside another virtual machine, KVM may be there and yet fail on the firmware.
+[[ ! -w /dev/kvm ]] || grep -qw hypervisor /proc/cpuinfo || : "${ACCEL:=kvm}"
 [[ -e $disk.efivars ]] || cp "$tree/usr/share/OVMF/OVMF_VARS_4M.fd" "$disk.efivars"
 
 # The build tree's QEMU, for Debian 12's cannot give DPDK an IOMMU.
 QEMU_MODULE_DIR=$libraries/qemu exec "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" \
     "$tree/usr/bin/qemu-system-x86_64" -L "$tree/usr/share/qemu" -L "$tree/usr/share/seabios" \
-    -machine q35,kernel-irqchip=split -accel "$ACCEL" -cpu max -smp 4 -m 4G -nodefaults -display none \
+    -machine q35,kernel-irqchip=split -accel "${ACCEL:-tcg}" -cpu max -smp 4 -m 4G -nodefaults -display none \
     -device intel-iommu,intremap=on -device VGA -serial mon:stdio \
     -drive "if=pflash,format=raw,readonly=on,file=$tree/usr/share/OVMF/OVMF_CODE_4M.fd" \
     -drive "if=pflash,format=raw,file=$disk.efivars" \
