@@ -83,7 +83,7 @@ vm: $(if $(wildcard target/image/weir.raw),,image)
 test-image: console
 	@.ci/setup image
 	tests/image/build.sh
-	python3 -m unittest discover --verbose --failfast --start-directory tests/image
+	unshare --net sh -ec 'ip link set lo up; python3 -m unittest discover -v --failfast -s tests/image'
 	image/tree.sh run cargo test --release --locked -p weir-conformance --test conformance
 
 deb: build

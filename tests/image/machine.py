@@ -77,8 +77,12 @@ class Machine:
         self.power_on()
 
     def power_on(self) -> None:
+        # QEMU's restriction would drop SNMP's answers, so a namespace keeps the guest in instead.
+        is_shut_in = socket.if_nameindex() == [(1, "lo")]
+        assert is_shut_in, "run it in a network namespace of its own, as make test-image does"
+
         def forwards(ports: dict[int, int]) -> str:
-            return ",".join(
+            return "restrict=off," + ",".join(
                 f"hostfwd={'udp' if port == 161 else 'tcp'}:127.0.0.1:{own}-:{port}"
                 for port, own in ports.items()
             )

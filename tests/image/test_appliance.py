@@ -200,6 +200,7 @@ class Appliance(Steps):
             archive.extractall(self.folder)
         files = {it.name: it.read_text() for it in self.folder.glob("weir-support-*/*")}
         self.assertIn("10.8.0.0/16 via 10.7.0.1 dev lab", files["routes.txt"])
+        self.assertIn("default via 10.0.2.2 dev enp0s2 table 100", files["routes.txt"])
         self.assertIn("vlan protocol 802.1Q id 7", files["addresses.txt"])
         self.assertIn("10.0.4.53", files["names.txt"])
         self.assertIn("10.0.4.123", files["time.txt"])
@@ -308,6 +309,10 @@ class Appliance(Steps):
         self.assertEqual(self.get("/config"), config)
         self.assert_protects()
 
+    def test_14_a_version_that_has_failed_can_be_written_again(self) -> None:
+        self.machine.api("POST", "/system/update", (IMAGES / "weir_3.update").read_bytes())
+        self.await_slots(v2="good", v3="waiting")
+
 
 class Installation(Steps):
     """From read-only virtual media to a second disk, which then boots unattended."""
@@ -332,7 +337,9 @@ class Installation(Steps):
             "weir.config": json.dumps(configuration({"mode": "off"}, hardware_profile="xeon-2s")),
             "weir.setup-code": self.CODE,
         }
-        options = []
+        # The medium is still there, with the same root.
+        medium = f"if=none,id=medium,format=raw,readonly=on,file={IMAGES}/medium.raw"
+        options = ["-drive", medium, "-device", "virtio-blk-pci,addr=6,drive=medium"]
         for name, text in given.items():
             value = base64.b64encode(text.encode()).decode()
             options += ["-smbios", f"type=11,value=io.systemd.credential.binary:{name}={value}"]

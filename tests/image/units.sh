@@ -15,7 +15,7 @@ for unit in "${units[@]}"; do
 done
 
 # It wants to find each program that a unit names.
-for program in bin/{journalctl,sh,sleep,udevadm,weir} sbin/{snmpd,sshd} lib/weir/weir-system; do
+for program in bin/{journalctl,sh,sleep,stty,udevadm,weir} sbin/{snmpd,sshd} lib/weir/weir-system; do
     install -D /bin/true "$root/usr/$program"
 done
 

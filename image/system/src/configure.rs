@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use weir_config::{Config, Format, Interface, InterfaceRole, Invalid, System};
 use weir_hardware::Topology;
-use weir_system::{Layout, Settings, SnmpSecrets, credential};
+use weir_system::{Layout, Settings, SnmpSecrets, credential, image_version};
 
 use crate::tools::{PUBLIC, SECRET, names, put, read, run, set, systemctl};
 use crate::{OWN_STATE, hardware, network};
@@ -14,14 +14,17 @@ use crate::{OWN_STATE, hardware, network};
 const NETWORKD: &str = "/run/systemd/network";
 const FIREWALL: &str = "/run/weir/firewall.nft";
 
-fn kept() -> PathBuf {
-    Path::new(OWN_STATE).join("settings.json")
+/// The second is for this version alone, which may not understand what a later one has left in the first.
+fn kept() -> [PathBuf; 2] {
+    ["settings.json".to_owned(), format!("settings-{}.json", image_version())]
+        .map(|it| Path::new(OWN_STATE).join(it))
 }
 
 /// Those that were last put in force.
 pub fn last() -> Option<Settings> {
-    let settings: Settings = serde_json::from_str(&read(kept())).ok()?;
-    settings.system.validate().is_ok().then_some(settings)
+    let mut readable =
+        kept().into_iter().filter_map(|it| serde_json::from_str::<Settings>(&read(it)).ok());
+    readable.find(|it| it.system.validate().is_ok())
 }
 
 /// Sets the machine up as it was last told to, so that the sites need not wait for the API.
@@ -52,19 +55,38 @@ fn factory(topology: &Topology) -> System {
     System { interfaces: vec![management], ..System::default() }
 }
 
+pub fn in_force(layout: &Layout) -> System {
+    last().map_or_else(|| layout.system.clone(), |it| it.system)
+}
+
+fn ports(layout: &Layout) -> BTreeSet<String> {
+    let is_port = |name: &String| Path::new("/sys/class/net").join(name).join("device").exists();
+    let own = names("/sys/class/net").into_iter().filter(is_port);
+    own.chain(hardware::taken(layout).map(str::to_owned)).collect()
+}
+
+/// Those that `system` needs, and the machine lacks.
+pub fn lost_ports<'a>(system: &'a System, layout: &Layout) -> BTreeSet<&'a str> {
+    let (ports, needed) =
+        (ports(layout), system.interfaces.iter().flat_map(|it| system.ports_of(&it.name)));
+    needed.filter(|&it| !ports.contains(it)).collect()
+}
+
 /// Finds an interface that needs a port which the machine lacks, or takes the name of one that it has.
 pub fn check(system: &System, layout: &Layout) -> Result<(), Invalid> {
     system.validate()?;
-    let is_port = |name: &String| Path::new("/sys/class/net").join(name).join("device").exists();
-    let mut ports = BTreeSet::from_iter(names("/sys/class/net").into_iter().filter(is_port));
-    ports.extend(hardware::taken(layout).map(str::to_owned));
+    let (ports, in_force) = (ports(layout), in_force(layout));
+    // A card that has died must not stand in the way of mending the rest.
+    let lost = lost_ports(&in_force, layout);
     for (index, Interface { name, vlan, bond, .. }) in system.interfaces.iter().enumerate() {
         let invalid =
             |problem| Err(Invalid::new(format!("system.interfaces[{index}].name"), problem));
         if (vlan.is_some() || bond.is_some()) && ports.contains(name) {
             return invalid(format!("{name} is the name of a port"));
         }
-        if let Some(missing) = system.ports_of(name).into_iter().find(|&it| !ports.contains(it)) {
+        if let Some(missing) =
+            system.ports_of(name).into_iter().find(|&it| !ports.contains(it) && !lost.contains(it))
+        {
             let known = Vec::from_iter(ports.iter().map(String::as_str)).join(", ");
             return invalid(format!("this machine has no port {missing}, only {known}"));
         }
@@ -78,7 +100,8 @@ pub fn configure(settings: &Settings) -> anyhow::Result<()> {
     let layout = hardware::follow_outside(&settings.system, Layout::read()?)?;
     // In this order, a full disk does not keep a network from being mended.
     follow(settings, &layout)?;
-    put(kept(), &serde_json::to_string(settings)?, SECRET).map(drop)
+    let text = serde_json::to_string(settings)?;
+    kept().into_iter().try_for_each(|file| put(file, &text, SECRET).map(drop))
 }
 
 fn follow(Settings { system, snmp }: &Settings, layout: &Layout) -> anyhow::Result<()> {

@@ -1,4 +1,4 @@
-//! Installs the running image to a disk.
+//! The machine's disks: installing to another, and freeing a slot of its own.
 
 use anyhow::ensure;
 use serde::Deserialize;
@@ -21,6 +21,8 @@ struct Device {
     r#type: String,
     ro: bool,
     mountpoint: Option<String>,
+    partlabel: Option<String>,
+    partn: Option<u32>,
     #[serde(default)]
     children: Vec<Device>,
 }
@@ -31,14 +33,43 @@ impl Device {
     }
 }
 
+fn devices() -> anyhow::Result<Vec<Device>> {
+    let columns = "--output=NAME,SIZE,MODEL,SERIAL,TYPE,RO,MOUNTPOINT,PARTLABEL,PARTN";
+    Ok(serde_json::from_str::<Listing>(&run("lsblk", &["--json", "--bytes", columns])?)?
+        .blockdevices)
+}
+
+/// Marks the partitions of `version` as empty. systemd-sysupdate would take them for written.
+pub fn free_slot(version: &str) -> anyhow::Result<()> {
+    let labels = [format!("weir_{version}"), format!("weir_{version}_verity")];
+    for own in devices()?.iter().filter(|it| it.is_in_use()) {
+        let slot = own
+            .children
+            .iter()
+            .filter(|it| it.partlabel.as_ref().is_some_and(|it| labels.contains(it)));
+        for number in slot.filter_map(|it| it.partn) {
+            let disk = format!("/dev/{}", own.disk.name);
+            run(
+                "sfdisk",
+                &[
+                    "--no-reread",
+                    "--no-tell-kernel",
+                    "--part-label",
+                    &disk,
+                    &number.to_string(),
+                    "_empty",
+                ],
+            )?;
+        }
+    }
+    Ok(())
+}
+
 /// Those that are large enough, but for the one that the machine runs from.
 pub fn list() -> anyhow::Result<Vec<Disk>> {
-    let columns = "--output=NAME,SIZE,MODEL,SERIAL,TYPE,RO,MOUNTPOINT";
-    let Listing { blockdevices } =
-        serde_json::from_str(&run("lsblk", &["--json", "--bytes", columns])?)?;
     let is_fit =
         |it: &Device| it.r#type == "disk" && !it.ro && !it.is_in_use() && it.disk.size >= SMALLEST;
-    Ok(blockdevices.into_iter().filter(is_fit).map(|it| it.disk).collect())
+    Ok(devices()?.into_iter().filter(is_fit).map(|it| it.disk).collect())
 }
 
 pub fn install(disk: &Disk) -> anyhow::Result<()> {

@@ -21,7 +21,8 @@ pub fn status() -> anyhow::Result<Status> {
         used: total.saturating_sub(free) * unit,
         total: total * unit,
     };
-    let system = configure::last().map_or_else(|| layout.system.clone(), |it| it.system);
+    let system = configure::in_force(&layout);
+    let lost = Vec::from_iter(configure::lost_ports(&system, &layout)).join(", ");
     let mut status = Status {
         version: image_version(),
         hostname: read("/proc/sys/kernel/hostname").trim().to_owned(),
@@ -41,16 +42,17 @@ pub fn status() -> anyhow::Result<Status> {
         plan: layout.plan,
         problems: BTreeMap::new(),
     };
-    status.problems = problems(&status);
+    status.problems = problems(&status, &lost);
     Ok(status)
 }
 
-fn problems(status: &Status) -> BTreeMap<String, String> {
+fn problems(status: &Status, lost_ports: &str) -> BTreeMap<String, String> {
     let faults = Vec::from_iter(read(hardware::FAULTS).lines().map(str::to_owned)).join("; ");
     let failed = status.slots.iter().find(|it| it.state == SlotState::Failed);
     let is_full = status.disk.used > status.disk.total / 10 * 9;
     let all = [
-        ("profile", status.plan.misfit.clone()),
+        ("ports", (!lost_ports.is_empty()).then(|| format!("the machine no longer has {lost_ports}"))),
+("profile", status.plan.misfit.clone()),
         ("hardware", Some(faults).filter(|it| !it.is_empty())),
         (
             "update",
@@ -60,7 +62,7 @@ fn problems(status: &Status) -> BTreeMap<String, String> {
         ("disk", is_full.then(|| "the state partition is over 90% full".to_owned())),
         (
             "medium",
-            (!status.keeps_state).then(|| "all is lost at a reboot: install to a disk".to_owned()),
+            (!status.keeps_state).then(|| "there is no usable state partition, so all is lost at a reboot: install to a disk".to_owned()),
         ),
     ];
     all.into_iter().filter_map(|(subject, problem)| Some((subject.to_owned(), problem?))).collect()

@@ -93,7 +93,7 @@ fn credentials() -> anyhow::Result<Credentials> {
             .open(Path::new(paths::STATE).join(name));
         std::io::read_to_string(file?.take(1 << 20)).map(|it| it.trim().to_owned())
     };
-    let needed = |name| read(name).context("the API has not started yet");
+    let needed = |name| read(name).context("it has no keys");
     Ok(Credentials {
         token: needed("admin.token")?,
         certificate: needed("admin.crt")?,

@@ -109,6 +109,11 @@ table inet weir {{
         tcp dport {{ {ssh}, {api} }} iifname != {{ {names} }} drop
         udp dport {snmp} iifname != {{ {names} }} drop
     }}
+    # Else a site could have the API as its origin, and so show it to the outside.
+    chain output {{
+        type filter hook output priority filter
+        oif \"lo\" meta skuid \"weir-nginx\" tcp dport {{ {ssh}, {api} }} reject with tcp reset
+    }}
 }}
 "
     )

@@ -28,8 +28,13 @@ pub fn all() -> BTreeMap<&'static str, String> {
     let report = |command: &str| {
         let words = Vec::from_iter(command.split(' '));
         let text = run(words[0], &words[1..]).unwrap_or_else(|error| format!("{error:#}"));
-        // What nginx logs about a request quotes it, with any secret in its URL.
-        text.lines().filter(|line| !line.contains(", client: ")).flat_map(|it| [it, "\n"]).collect()
+        text.lines().filter(|line| !is_about_a_request(line)).flat_map(|it| [it, "\n"]).collect()
     };
     REPORTS.into_iter().map(|(name, command)| (name, report(command))).collect()
+}
+
+/// nginx quotes the request in such a line, with any secret in its URL. It starts with `: *` and the
+/// number of the connection.
+fn is_about_a_request(line: &str) -> bool {
+    line.split(": *").skip(1).any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use weir_system::{Slot, SlotState, image_version};
 
 use crate::tools::{names, run};
-use crate::{OWN_STATE, bundle};
+use crate::{OWN_STATE, bundle, disks};
 
 const KERNELS: &str = "/boot/EFI/Linux";
 const PUBLIC_KEY: &str = "/usr/share/weir/update.pub";
@@ -63,6 +63,7 @@ fn write(version: String) -> anyhow::Result<String> {
         }
     }
     rustix::fs::sync();
+    disks::free_slot(&version)?;
     run(SYSUPDATE, &["update", &version])?;
     let wanted = Slot { version, state: SlotState::Waiting };
     ensure!(slots().contains(&wanted), "systemd-sysupdate has written no kernel");

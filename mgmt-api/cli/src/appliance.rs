@@ -6,6 +6,7 @@ mod api;
 mod fallback;
 mod health;
 mod learner;
+mod local;
 mod menu;
 mod nginx;
 mod stage;
@@ -15,15 +16,14 @@ use std::net::Ipv6Addr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
-use serde::de::DeserializeOwned;
+use anyhow::Context;
 use weir_config::{Exchange, Machine, System};
 use weir_exchange::Rings;
 use weir_filter::BanTable;
 use weir_filter_loader::SOCKET;
 use weir_hardware::Backend;
 use weir_server::Setup;
-use weir_system::{Call, Layout, LocalCall, paths, rpc};
+use weir_system::{Layout, paths};
 
 use crate::client::Api;
 use crate::{filter, run};
@@ -128,13 +128,4 @@ fn setup(layout: &Layout) -> anyhow::Result<Setup> {
 /// The API, over loopback.
 fn local_api(token: &str, certificate: &str) -> Api {
     Api::new(&format!("https://127.0.0.1:{}", System::API_PORT), token, Some(certificate))
-}
-
-/// Calls the helper as the console's user.
-fn ask<T: DeserializeOwned>(call: LocalCall) -> anyhow::Result<T> {
-    rpc::call(paths::CONSOLE_SOCKET, &call).map_err(|problem| anyhow!(problem))
-}
-
-fn ask_usual<T: DeserializeOwned>(call: Call) -> anyhow::Result<T> {
-    ask(LocalCall::Usual(Box::new(call)))
 }

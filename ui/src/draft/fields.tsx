@@ -3,7 +3,8 @@ import type { UseFormReturnType } from "@mantine/form";
 import { Plus, Trash2 } from "lucide-react";
 import type { ChangeEvent, ReactNode } from "react";
 
-type Input = ChangeEvent<HTMLInputElement | HTMLTextAreaElement> | string | number | string[];
+type Input =
+  ChangeEvent<HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement> | string | number | string[];
 
 /** The props of a control whose value is null while it is empty. */
 export function optional<Values>(form: UseFormReturnType<Values>, path: string, empty: "" | [] = "") {

@@ -52,7 +52,8 @@ function SetUp(): ReactNode {
   return (
     <ActionForm form={form} verb="Create the administrator" action={setUp}>
       <Text>
-        There is no default password. To show that this machine is yours, give the code on the appliance's console, or in the file that <Code>weir run</Code> names as it starts. With the package:{" "}
+        There is no default password. To show that this machine is yours, give the code on the appliance's
+        console, or in the file that <Code>weir run</Code> names as it starts. With the package:{" "}
         <Code>sudo cat /var/lib/weir/setup.code</Code>
       </Text>
       <TextInput label="Set-up code" autoComplete="off" required autoFocus {...form.getInputProps("code")} />

@@ -10,9 +10,11 @@ import { SCREENS, SECTIONS } from "./screen";
 function Menu(): ReactNode {
   const { role } = useIdentity();
   const isAppliance = useStatus().data?.is_appliance;
-  const entries = SCREENS.filter((it) => isAppliance || !it.isForAppliance).flatMap(({ menu, pages, role: least }) =>
-    menu && includes(role, least) ? [{ ...menu, path: Object.keys(pages)[0] ?? "/" }] : [],
-  ).sort((a, b) => a.rank - b.rank);
+  const entries = SCREENS.filter((it) => isAppliance || !it.isForAppliance)
+    .flatMap(({ menu, pages, role: least }) =>
+      menu && includes(role, least) ? [{ ...menu, path: Object.keys(pages)[0] ?? "/" }] : [],
+    )
+    .sort((a, b) => a.rank - b.rank);
   return SECTIONS.map((section) => (
     <div key={section}>
       <Text c="dimmed" size="xs" fw={600} px="sm" pt="sm" pb={4}>

@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use weir_store::{STORE_FILE, Store};
@@ -15,16 +16,10 @@ const COPIES: &str = "versions";
 /// In that folder, a link to the copy of the version that has last had the store.
 const LAST: &str = "last";
 
+/// A power cut at any point leaves what the next boot of either version needs.
 pub fn open_store(state: &Path, version: &str) -> anyhow::Result<Store> {
     let copies = state.join(COPIES);
-    let last = fs::read_link(copies.join(LAST)).ok();
-    if last.as_deref() == Some(version.as_ref()) {
-        return open(state);
-    }
-    fs::create_dir_all(&copies)?;
-    if let Some(last) = &last {
-        copy(state, &copies.join(last))?;
-    }
+    take_over(state, &copies, version.as_ref())?;
     let own = copies.join(version);
     let store = match open(state) {
         Err(error) if own.join(STORE_FILE).exists() => {
@@ -35,21 +30,29 @@ pub fn open_store(state: &Path, version: &str) -> anyhow::Result<Store> {
             open(state)
         }
         outcome => outcome,
-    };
-    // Even after an error, so that nothing later takes the place of the last version's copy.
-    let link =
-        tempfile::Builder::new().make_in(&copies, |it| std::os::unix::fs::symlink(version, it))?;
-    link.persist(copies.join(LAST))?;
-    File::open(&copies)?.sync_all()?;
-    for entry in fs::read_dir(&copies)?.flatten() {
-        if ![LAST.as_ref(), version.as_ref(), last.as_deref().unwrap_or(&own)]
-            .contains(&entry.file_name().as_ref())
-        {
+    }?;
+    // From now on it is out of date.
+    _ = fs::remove_dir_all(own);
+    Ok(store)
+}
+
+/// If another version has last had the store, copies it for that one.
+fn take_over(state: &Path, copies: &Path, version: &Path) -> io::Result<()> {
+    let last = fs::read_link(copies.join(LAST)).ok();
+    if last.as_deref() == Some(version) {
+        return Ok(());
+    }
+    fs::create_dir_all(copies)?;
+    for entry in fs::read_dir(copies)?.flatten() {
+        if ![LAST.as_ref(), version].contains(&entry.file_name().as_ref()) {
             // What stays is in nobody's way.
             _ = fs::remove_dir_all(entry.path());
         }
     }
-    store
+    last.iter().try_for_each(|last| copy(state, &copies.join(last)))?;
+    let link = tempfile::Builder::new().make_in(copies, |it| symlink(version, it))?;
+    link.persist(copies.join(LAST))?;
+    File::open(copies)?.sync_all()
 }
 
 fn open(state: &Path) -> anyhow::Result<Store> {

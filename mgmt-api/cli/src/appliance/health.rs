@@ -1,13 +1,13 @@
 //! The health check of an update's first boot. If it fails, the machine returns to the other slot.
 
-use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use weir_system::{Call, Credentials, LocalCall, Unit};
+use weir_config::Interface;
+use weir_system::{Call, Status};
 
-use super::{ask, ask_usual, local_api};
+use super::local::{api, ask_usual, management_addresses, system};
 use crate::client::output::members;
 
 const VITAL: [&str; 4] = ["api", "filter", "learner", "nginx"];
@@ -22,14 +22,10 @@ pub fn main() -> anyhow::Result<()> {
     let (start, mut well_since) = (Instant::now(), None);
     while well_since.is_none_or(|since: Instant| since.elapsed() < STEADY) {
         thread::sleep(POLL);
-        let services: BTreeMap<String, Unit> = ask_usual(Call::Services).unwrap_or_default();
-        for name in VITAL {
-            ensure!(
-                services.get(name).is_none_or(|it| it.failures <= MOST_FAILURES),
-                "weir-{name} keeps failing"
-            );
-        }
-        match check(&services) {
+
+        let status = ask_usual::<Status>(Call::Status);
+        status.iter().try_for_each(has_hope)?;
+        match status.and_then(|it| check(&it)) {
             Ok(()) => well_since = well_since.or(Some(Instant::now())),
             Err(error) if start.elapsed() > PATIENCE => return Err(error),
             Err(_) => well_since = None,
@@ -38,12 +34,24 @@ pub fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-fn check(services: &BTreeMap<String, Unit>) -> anyhow::Result<()> {
+/// Fails on what no wait will mend.
+fn has_hope(Status { services, keeps_state, .. }: &Status) -> anyhow::Result<()> {
+    ensure!(keeps_state, "the state partition is not mounted");
+    for name in VITAL {
+        ensure!(
+            services.get(name).is_none_or(|it| it.failures <= MOST_FAILURES),
+            "weir-{name} keeps failing"
+        );
+    }
+    Ok(())
+}
+
+fn check(status: &Status) -> anyhow::Result<()> {
+    let services = &status.services;
     for name in VITAL {
         ensure!(services.get(name).is_some_and(|it| it.id.is_some()), "weir-{name} is down");
     }
-    let Credentials { token, certificate, .. } = ask(LocalCall::Credentials)?;
-    let api = local_api(&token, &certificate);
+    let api = api()?;
     ensure!(api.get("/status")?["is_served"] == true, "not all sites are served");
 
     let filter = api.get("/filter")?;
@@ -56,7 +64,15 @@ fn check(services: &BTreeMap<String, Unit>) -> anyhow::Result<()> {
         );
     }
     // A new kernel may give the ports other names.
-    let reachable = super::menu::management_addresses(&api)?;
-    ensure!(!reachable.is_empty(), "no management interface has an address");
+    let system = system(&api)?;
+    for Interface { name, .. } in &system.interfaces {
+        let is_there =
+            status.links.iter().any(|it| it.name == *name) || status.plan.queues.contains_key(name);
+        ensure!(is_there, "there is no interface {name}");
+    }
+    ensure!(
+        !management_addresses(&system, status).is_empty(),
+        "no management interface has an address"
+    );
     Ok(())
 }

@@ -3,16 +3,16 @@
 mod address;
 
 use std::io::{self, Write};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
-use weir_config::{Config, InterfaceRole, System};
+use weir_config::System;
 use weir_system::{Call, Credentials, Disk, LocalCall, Status, image_version};
 
-use super::{ask, ask_usual, local_api};
+use super::local::{self, api, ask, ask_usual, management_addresses};
 use crate::client::output::{cell, items, table};
-use crate::client::{Api, encoded, input, status, system};
+use crate::client::{encoded, input, status, system};
 
 type Action = fn() -> anyhow::Result<()>;
 
@@ -30,7 +30,10 @@ const ENTRIES: [(&str, Action); 7] = [
 pub fn main() -> anyhow::Result<()> {
     loop {
         println!("\nWeir {}", image_version());
-        println!("{}\n", greeting().unwrap_or_else(|error| format!("Starting: {error:#}")));
+        println!(
+            "{}\n",
+            greeting().unwrap_or_else(|error| format!("The API is not up yet ({error})."))
+        );
         for (number, (title, _)) in (1..).zip(ENTRIES) {
             println!("  {number}  {title}");
         }
@@ -49,8 +52,9 @@ pub fn main() -> anyhow::Result<()> {
 }
 
 fn greeting() -> anyhow::Result<String> {
-    let Credentials { token, certificate, setup_code } = ask(LocalCall::Credentials)?;
-    let addresses = management_addresses(&local_api(&token, &certificate))?;
+    let Credentials { certificate, setup_code, .. } = ask(LocalCall::Credentials)?;
+    let status: Status = ask_usual(Call::Status)?;
+    let addresses = management_addresses(&local::system(&api()?)?, &status);
     let url = |&address| format!("Open https://{}", SocketAddr::new(address, System::API_PORT));
     let mut lines = Vec::from_iter(addresses.iter().map(url));
     if lines.is_empty() {
@@ -61,27 +65,8 @@ fn greeting() -> anyhow::Result<String> {
     let (first, second) = fingerprint.split_at(fingerprint.len().div_ceil(2));
     lines.push(format!("Certificate's SHA-256: {first}\n{:23}{second}", ""));
     lines.extend(setup_code.map(|code| format!("Set-up code: {code}")));
-    let problems = ask_usual::<Status>(Call::Status)?.problems;
-    lines.extend(problems.values().map(|problem| format!("Warning: {problem}")));
+    lines.extend(status.problems.values().map(|problem| format!("Warning: {problem}")));
     Ok(lines.join("\n"))
-}
-
-/// Those that the management interfaces have now.
-pub fn management_addresses(api: &Api) -> anyhow::Result<Vec<IpAddr>> {
-    let config: Config = serde_json::from_value(api.get("/config")?)?;
-    let system = config.system.unwrap_or_default();
-    let links = ask_usual::<Status>(Call::Status)?.links.into_iter();
-    let own = links
-        .filter(|link| system.with_role(InterfaceRole::Management).any(|it| it.name == link.name));
-    Ok(own
-        .flat_map(|link| link.addresses)
-        .filter_map(|it| it.split('/').next()?.parse().ok())
-        .collect())
-}
-
-fn api() -> anyhow::Result<Api> {
-    let Credentials { token, certificate, .. } = ask(LocalCall::Credentials)?;
-    Ok(local_api(&token, &certificate))
 }
 
 fn prompt(question: &str) -> anyhow::Result<String> {

@@ -208,11 +208,8 @@ impl Turn<'_> {
             return Err(Problem::conflict(detail));
         }
 
-        let systems = before.config.system.as_ref().zip(config.system.as_ref());
         let is_appliance = self.deployer.setup.helper.is_some();
-        let may_cut_off =
-            is_appliance && systems.is_some_and(|(old, new)| old.has_other_network(new));
-        let trial = (may_cut_off && unconfirmed.is_none()).then_some(NETWORK_TRIAL_SECONDS);
+        let trial = (is_appliance && self.may_cut_off(&config)?).then_some(NETWORK_TRIAL_SECONDS);
         let change =
             &Change { confirm_seconds: change.confirm_seconds.or(trial), ..change.clone() };
 
@@ -311,6 +308,18 @@ impl Turn<'_> {
                 Err(error.into())
             }
         }
+    }
+
+    /// Whether `config` has another network than the last that was confirmed.
+    fn may_cut_off(&self, config: &Config) -> Result<bool, Problem> {
+        let current = self.deployer.current();
+        let proven = match current.revision.unconfirmed {
+            Some(trial) => {
+                self.deployer.store.revision(trial.fallback)?.and_then(|(_, it)| it.system)
+            }
+            None => current.config.system.clone(),
+        };
+        Ok(proven.zip(config.system.as_ref()).is_some_and(|(old, new)| old.has_other_network(new)))
     }
 
     /// It leaves nginx alone, so a network can be mended while the sites cannot be served.

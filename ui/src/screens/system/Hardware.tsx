@@ -42,7 +42,13 @@ function Thread({ cpu, plan }: { cpu: number; plan: Plan }): ReactNode {
   );
 }
 
-function Node({ node, status: { plan, topology } }: { node: Schema<"NumaNode">; status: Schema<"SystemStatus"> }): ReactNode {
+function Node({
+  node,
+  status: { plan, topology },
+}: {
+  node: Schema<"NumaNode">;
+  status: Schema<"SystemStatus">;
+}): ReactNode {
   const pages = plan.huge_pages.find((it) => it.node === node.id)?.pages ?? 0;
   const ports = (topology.ports ?? []).filter((it) => (it.node ?? topology.nodes[0]?.id) === node.id);
   const port = ({ name }: Schema<"NetworkPort">) => {
@@ -76,15 +82,17 @@ export function Hardware({ status }: { status: Schema<"SystemStatus"> }): ReactN
   const about = `Profile ${plan.profile}, with the filter in ${plan.backend.toUpperCase()} and rules matched with ${topology.instructions.toUpperCase()}.`;
   return (
     <Panel title="Hardware" about={about}>
-      {status.has_other_plan && <Notice tone="info">The settings ask for another plan. It applies after a reboot.</Notice>}
+      {status.has_other_plan && (
+        <Notice tone="info">The settings ask for another plan. It applies after a reboot.</Notice>
+      )}
       <SimpleGrid cols={Math.min(2, topology.nodes.length)}>
         {topology.nodes.map((node) => (
           <Node key={node.id} node={node} status={status} />
         ))}
       </SimpleGrid>
       <Text c="dimmed" size="xs">
-        Each column is a core. {USES.map(({ letter, title }) => `${letter}: ${title}`).join(", ")}. A line below marks a
-        queue of an outside port.
+        Each column is a core. {USES.map(({ letter, title }) => `${letter}: ${title}`).join(", ")}. A line
+        below marks a queue of an outside port.
       </Text>
     </Panel>
   );

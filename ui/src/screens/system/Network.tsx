@@ -28,11 +28,28 @@ function Interface({ form, ports, item }: Props & { item: string }): ReactNode {
   }
   return (
     <>
-      <NativeSelect label="Kind" data={["Port", "VLAN", "Bond"]} value={kind} onChange={(it) => become(it.target.value)} />
-      <Autocomplete label="Name" w={130} required data={kind === "Port" ? ports : []} {...form.getInputProps(`${item}.name`)} />
+      <NativeSelect
+        label="Kind"
+        data={["Port", "VLAN", "Bond"]}
+        value={kind}
+        onChange={(it) => become(it.target.value)}
+      />
+      <Autocomplete
+        label="Name"
+        w={130}
+        required
+        data={kind === "Port" ? ports : []}
+        {...form.getInputProps(`${item}.name`)}
+      />
       {own.vlan && (
         <>
-          <Autocomplete label="On" w={130} required data={[...new Set([...ports, ...bonds])]} {...form.getInputProps(`${item}.vlan.parent`)} />
+          <Autocomplete
+            label="On"
+            w={130}
+            required
+            data={[...new Set([...ports, ...bonds])]}
+            {...form.getInputProps(`${item}.vlan.parent`)}
+          />
           <NumberInput label="VLAN id" w={90} required {...form.getInputProps(`${item}.vlan.id`)} />
         </>
       )}
@@ -44,8 +61,20 @@ function Interface({ form, ports, item }: Props & { item: string }): ReactNode {
       )}
       <NativeSelect label="Role" data={ROLES} {...optional(form, `${item}.role`)} />
       <Checkbox label="DHCP" mt={33} {...form.getInputProps(`${item}.dhcp`, { type: "checkbox" })} />
-      <Words label="Addresses" placeholder="192.0.2.10/24" flex={1} miw={200} {...form.getInputProps(`${item}.addresses`)} />
-      <Words label="Gateways" placeholder="None" flex={1} miw={160} {...form.getInputProps(`${item}.gateways`)} />
+      <Words
+        label="Addresses"
+        placeholder="192.0.2.10/24"
+        flex={1}
+        miw={200}
+        {...form.getInputProps(`${item}.addresses`)}
+      />
+      <Words
+        label="Gateways"
+        placeholder="None"
+        flex={1}
+        miw={160}
+        {...form.getInputProps(`${item}.gateways`)}
+      />
     </>
   );
 }
@@ -55,18 +84,37 @@ export function Network({ form, ports }: Props): ReactNode {
   const fresh = { name: "", role: "outside", dhcp: false, addresses: [], gateways: [] };
   return (
     <>
-      <Panel title="Interfaces" about="Management answers only on its own. The outside has the packet filter.">
+      <Panel
+        title="Interfaces"
+        about="Management answers only on its own. The outside has the packet filter."
+      >
         <Rows form={form} path="interfaces" noun="interface" fresh={fresh} empty="Add one for management.">
           {(item) => <Interface form={form} ports={ports} item={item} />}
         </Rows>
       </Panel>
       <Panel title="Routes">
-        <Rows form={form} path="routes" noun="route" fresh={{ to: "", via: "", interface: "" }} empty="Only the gateways lead further.">
+        <Rows
+          form={form}
+          path="routes"
+          noun="route"
+          fresh={{ to: "", via: "", interface: "" }}
+          empty="Only the gateways lead further."
+        >
           {(item) => (
             <>
-              <TextInput label="To" placeholder="198.51.100.0/24" required {...form.getInputProps(`${item}.to`)} />
+              <TextInput
+                label="To"
+                placeholder="198.51.100.0/24"
+                required
+                {...form.getInputProps(`${item}.to`)}
+              />
               <TextInput label="By the router" required {...form.getInputProps(`${item}.via`)} />
-              <NativeSelect label="On" required data={[...new Set(["", ...routed])]} {...form.getInputProps(`${item}.interface`)} />
+              <NativeSelect
+                label="On"
+                required
+                data={[...new Set(["", ...routed])]}
+                {...form.getInputProps(`${item}.interface`)}
+              />
             </>
           )}
         </Rows>

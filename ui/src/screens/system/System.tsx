@@ -18,7 +18,11 @@ import { Updates } from "./Updates";
 
 const LINKS: Column<Schema<"Link">>[] = [
   { title: "Name", width: 140, cell: (it) => it.name },
-  { title: "Link", width: 90, cell: (it) => <Tag tone={it.is_up ? "good" : "quiet"}>{it.is_up ? "up" : "down"}</Tag> },
+  {
+    title: "Link",
+    width: 90,
+    cell: (it) => <Tag tone={it.is_up ? "good" : "quiet"}>{it.is_up ? "up" : "down"}</Tag>,
+  },
   { title: "MAC address", width: 170, cell: (it) => it.mac },
   { title: "Addresses", cell: (it) => list(it.addresses) },
 ];
@@ -32,7 +36,9 @@ function Used({ title, of: { used, total } }: { title: string; of: Schema<"Usage
 }
 
 function Actions(): ReactNode {
-  const bundle = useAction(async () => save(await client.POST("/api/v1/system/support-bundle", { parseAs: "blob" })));
+  const bundle = useAction(async () =>
+    save(await client.POST("/api/v1/system/support-bundle", { parseAs: "blob" })),
+  );
   const stop = (verb: string, route: "reboot" | "power-off", detail: string) => (
     <Button
       variant="default"
@@ -82,7 +88,10 @@ export default function System(): ReactNode {
               </Notice>
             ))}
             <SimpleGrid cols={4}>
-              <Stat title="Load" about={status.has_time ? "The clock is set by NTP" : "No time server has answered"}>
+              <Stat
+                title="Load"
+                about={status.has_time ? "The clock is set by NTP" : "No time server has answered"}
+              >
                 {status.load.toFixed(2)}
               </Stat>
               <Used title="Memory" of={status.memory} />

@@ -20,18 +20,32 @@ const OWN_PROFILE = 'description = "Our own"\n\n[cores]\nhousekeeping = 1\nlearn
 
 function read(config: Config): Values {
   const system = config.system as System;
-  return { ...system, ssh_keys: system.ssh_keys.map((key) => key.trim()).join("\n"), snmp: system.snmp ?? { user: "" } };
+  return {
+    ...system,
+    ssh_keys: system.ssh_keys.map((key) => key.trim()).join("\n"),
+    snmp: system.snmp ?? { user: "" },
+  };
 }
 
 function save(config: Config, { ssh_keys, snmp, ...rest }: Values): void {
   const keys = ssh_keys.split("\n").map((key) => key.trim());
-  config.system = { ...rest, ssh_keys: keys.filter(Boolean), snmp: Object.values(snmp).some(Boolean) ? snmp : null };
+  config.system = {
+    ...rest,
+    ssh_keys: keys.filter(Boolean),
+    snmp: Object.values(snmp).some(Boolean) ? snmp : null,
+  };
 }
 
 function Passphrases(): ReactNode {
   const form = useForm({ initialValues: { authentication: "", privacy: "" } });
   const field = (label: string, name: string) => (
-    <PasswordInput label={label} description="At least 12 characters." autoComplete="new-password" required {...form.getInputProps(name)} />
+    <PasswordInput
+      label={label}
+      description="At least 12 characters."
+      autoComplete="new-password"
+      required
+      {...form.getInputProps(name)}
+    />
   );
   return (
     <ActionForm
@@ -51,7 +65,10 @@ function Form({ config, status }: { config: Config; status: Schema<"SystemStatus
   const form = useForm({ initialValues: read(config) });
   const profile = form.values.hardware_profile;
   const isOwn = !(profile in status.profiles);
-  const profiles = [...Object.keys(status.profiles), { value: isOwn ? profile : OWN_PROFILE, label: "Your own" }];
+  const profiles = [
+    ...Object.keys(status.profiles),
+    { value: isOwn ? profile : OWN_PROFILE, label: "Your own" },
+  ];
   const passphrases = (
     <DialogButton title="Set its passphrases">
       <Passphrases />
@@ -76,10 +93,17 @@ function Form({ config, status }: { config: Config; status: Schema<"SystemStatus
             value={profile}
             onChange={(event) => form.setFieldValue("hardware_profile", event.target.value)}
           />
-          {isOwn && <Textarea label="Its TOML" ff="monospace" rows={8} {...form.getInputProps("hardware_profile")} />}
+          {isOwn && (
+            <Textarea label="Its TOML" ff="monospace" rows={8} {...form.getInputProps("hardware_profile")} />
+          )}
         </Panel>
         <Panel title="SSH" about="A key opens the console's menu, as the user console. There is no shell.">
-          <Textarea label="Public keys, one on each line" placeholder="None: SSH is off" rows={3} {...form.getInputProps("ssh_keys")} />
+          <Textarea
+            label="Public keys, one on each line"
+            placeholder="None: SSH is off"
+            rows={3}
+            {...form.getInputProps("ssh_keys")}
+          />
         </Panel>
         <Panel title="SNMPv3" about="One read-only user." action={passphrases}>
           <SimpleGrid cols={3}>
@@ -96,7 +120,10 @@ function Form({ config, status }: { config: Config; status: Schema<"SystemStatus
 export default function SystemSettings(): ReactNode {
   const [{ config }, status] = [useDraft(), api.useQuery("get", "/api/v1/system")];
   return (
-    <Page title="Network and access" about="A change of interfaces or routes is reverted unless you confirm it.">
+    <Page
+      title="Network and access"
+      about="A change of interfaces or routes is reverted unless you confirm it."
+    >
       <Loaded query={status}>
         {(found) => <Loaded query={config}>{(draft) => <Form config={draft} status={found} />}</Loaded>}
       </Loaded>

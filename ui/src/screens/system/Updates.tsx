@@ -14,10 +14,22 @@ const STATES: Record<Schema<"SlotState">, [Tone, string]> = {
   failed: ["bad", "failed"],
 };
 
-export function Updates({ status, mayUpdate }: { status: Schema<"SystemStatus">; mayUpdate: boolean }): ReactNode {
-  const form = useForm({ initialValues: { file: null as File | null }, validate: { file: isNotEmpty("Choose a file.") } });
+export function Updates({
+  status,
+  mayUpdate,
+}: {
+  status: Schema<"SystemStatus">;
+  mayUpdate: boolean;
+}): ReactNode {
+  const form = useForm({
+    initialValues: { file: null as File | null },
+    validate: { file: isNotEmpty("Choose a file.") },
+  });
   return (
-    <Panel title="Updates" about="An update goes to the other slot. If it fails its health check, this version returns by itself.">
+    <Panel
+      title="Updates"
+      about="An update goes to the other slot. If it fails its health check, this version returns by itself."
+    >
       <Group gap="xl">
         {status.slots.map(({ version, state }) => (
           <Text key={version}>

@@ -6,13 +6,21 @@ state=/dev/weir-state
 own=/sysroot/var/lib/weir-system
 options=nodev,noexec,nosuid
 
+format() {
+    mkfs.ext4 -q -F -L weir-state "$state"
+}
+
 mount_state() {
     udevadm wait --timeout=20 "$state" || return
-    e2fsck -p "$state" || (($? < 4)) || e2fsck -y "$state" || (($? < 4)) || return
+    if ! { e2fsck -p "$state" || (($? < 4)) || e2fsck -y "$state" || (($? < 4)); }; then
+        # A factory reset that was cut short leaves no file system. One that is only damaged stays.
+        blkid --probe --match-types ext4 "$state" && return 1
+        format || return
+    fi
     mount -o "$options" "$state" /sysroot/var || return
     if [[ -e $own/factory-reset ]]; then
         umount /sysroot/var
-        mkfs.ext4 -q -F -L weir-state "$state" && mount -o "$options" "$state" /sysroot/var || return
+        format && mount -o "$options" "$state" /sysroot/var || return
     fi
     /usr/lib/systemd/systemd-growfs /sysroot/var || true
 }

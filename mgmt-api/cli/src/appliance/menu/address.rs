@@ -26,7 +26,12 @@ pub fn set() -> anyhow::Result<()> {
     let outcome = change
         .header("If-Match", Some(cell(&revision["number"])))
         .send_json(&serde_json::to_value(config)?)?;
-    // Whoever is here cannot be cut off.
+    if std::env::var_os("SSH_CONNECTION").is_some() && !outcome["revision"]["unconfirmed"].is_null()
+    {
+        println!("The address is on trial: sign in at it within two minutes, and confirm it.");
+        return Ok(());
+    }
+    // Whoever is at the machine cannot be cut off.
     api.request("POST", "/config/confirm")
         .header("If-Match", Some(cell(&outcome["revision"]["number"])))
         .call()?;
