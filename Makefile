@@ -82,6 +82,7 @@ vm: $(if $(wildcard target/image/weir.raw),,image)
 
 test-image: console
 	@.ci/setup image
+	@.ci/setup browser
 	tests/image/build.sh
 	unshare --net sh -ec 'ip link set lo up; python3 -m unittest discover -v --failfast -s tests/image'
 	image/tree.sh run cargo test --release --locked -p weir-conformance --test conformance

@@ -14,10 +14,10 @@ nic=virtio-net-pci,iommu_platform=on,disable-legacy=on
 [[ ! -w /dev/kvm ]] || grep -qw hypervisor /proc/cpuinfo || : "${ACCEL:=kvm}"
 [[ -e $disk.efivars ]] || cp "$tree/usr/share/OVMF/OVMF_VARS_4M.fd" "$disk.efivars"
 
-# The build tree's QEMU, for Debian 12's cannot give DPDK an IOMMU.
+# The build tree's QEMU, for Debian 12's cannot give DPDK an IOMMU. On a busy host, its HPET can stop.
 QEMU_MODULE_DIR=$libraries/qemu exec "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" \
     "$tree/usr/bin/qemu-system-x86_64" -L "$tree/usr/share/qemu" -L "$tree/usr/share/seabios" \
-    -machine q35,kernel-irqchip=split -accel "${ACCEL:-tcg}" -cpu max -smp 4 -m 4G -nodefaults -display none \
+    -machine q35,hpet=off,kernel-irqchip=split -accel "${ACCEL:-tcg}" -cpu max -smp 4 -m 4G -nodefaults -display none \
     -device intel-iommu,intremap=on -device VGA -serial mon:stdio \
     -drive "if=pflash,format=raw,readonly=on,file=$tree/usr/share/OVMF/OVMF_CODE_4M.fd" \
     -drive "if=pflash,format=raw,file=$disk.efivars" \

@@ -73,13 +73,15 @@ class Machine:
         self.disk, self.options, self.read_only = disk, options, read_only
         self.token = ""
         self.management = {port: free_port() for port in (22, 161, 9443)}
-        self.outside = {port: free_port() for port in (22, 80, 161, 9443)}
+        self.outside = {port: free_port() for port in (22, 80, 161, 443, 9443)}
         self.power_on()
 
     def power_on(self) -> None:
         # QEMU's restriction would drop SNMP's answers, so a namespace keeps the guest in instead.
         is_shut_in = socket.if_nameindex() == [(1, "lo")]
-        assert is_shut_in, "run it in a network namespace of its own, as make test-image does"
+        assert is_shut_in, (
+            "run it in a network namespace of its own, as make test-image does"
+        )
 
         def forwards(ports: dict[int, int]) -> str:
             return "restrict=off," + ",".join(

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import re
 import socket
 import subprocess
@@ -20,6 +21,7 @@ from machine import (
     ORIGIN,
     OUTSIDE,
     PASSWORD,
+    ROOT,
     Machine,
     Refused,
     blank_disk,
@@ -184,17 +186,26 @@ class Appliance(Steps):
                 self.machine.fetch("/search?q=walking+boots&order=cheapest+first")
             learner = self.get("/learner")["learner"] or {"sites": {}}
             site = learner["sites"].get("shop")
-            return site if site and site["snapshot"] and site["report"]["cache"]["entries"] else None
+            return (
+                site
+                if site and site["snapshot"] and site["report"]["cache"]["entries"]
+                else None
+            )
 
         self.assertTrue(until("a lesson", learned)["snapshot"]["huge_pages"])
         self.assertGreater(self.get("/system")["huge_pages"]["used"], 0)
-        until("the workers", lambda: self.cpus("nginx", "nginx: worker process") == ["2", "3"])
+        until(
+            "the workers",
+            lambda: self.cpus("nginx", "nginx: worker process") == ["2", "3"],
+        )
         self.assertEqual(self.cpus("learner", "weir learner"), ["1"])
         self.assertEqual(self.cpus("learner", "weir verifier"), ["1"])
         self.assertEqual(self.cpus("api", "weir appliance api"), ["0"])
         self.assertEqual(self.get("/status")["alarms"], [])
 
-    def test_05_the_support_bundle_has_the_settings_in_force_and_no_secret(self) -> None:
+    def test_05_the_support_bundle_has_the_settings_in_force_and_no_secret(
+        self,
+    ) -> None:
         bundle = io.BytesIO(self.machine.api("POST", "/system/support-bundle"))
         with tarfile.open(fileobj=bundle) as archive:
             archive.extractall(self.folder)
@@ -205,10 +216,18 @@ class Appliance(Steps):
         self.assertIn("10.0.4.53", files["names.txt"])
         self.assertIn("10.0.4.123", files["time.txt"])
         self.assertIn("weir-nginx.service", files["journal.txt"])
-        for secret in [*SNMP.values(), PASSWORD, self.machine.token, "PRIVATE KEY", "UNION"]:
+        for secret in [
+            *SNMP.values(),
+            PASSWORD,
+            self.machine.token,
+            "PRIVATE KEY",
+            "UNION",
+        ]:
             self.assertEqual([name for name in files if secret in files[name]], [])
 
-        exposure = dict(re.findall(r"^weir-(\w+)\.service +(\S+)", files["security.txt"], re.M))
+        exposure = dict(
+            re.findall(r"^weir-(\w+)\.service +(\S+)", files["security.txt"], re.M)
+        )
         print(f"exposure: {exposure} ", end="", flush=True)
         for service in ["api", "filter", "learner", "nginx", "snmp", "ssh"]:
             self.assertLessEqual(float(exposure[service]), 3.5, service)
@@ -216,7 +235,10 @@ class Appliance(Steps):
     def test_06_a_change_that_cuts_management_off_is_reverted(self) -> None:
         config = self.get("/config")
         before = json.dumps(config)
-        config["system"]["interfaces"][0] |= {"dhcp": False, "addresses": ["10.9.9.9/24"]}
+        config["system"]["interfaces"][0] |= {
+            "dhcp": False,
+            "addresses": ["10.9.9.9/24"],
+        }
         self.machine.api("PUT", "/config?confirm_seconds=45", config)
 
         def is_cut_off() -> bool:
@@ -231,21 +253,49 @@ class Appliance(Steps):
         until("the return", lambda: json.dumps(self.get("/config")) == before)
 
     def test_07_only_an_admin_changes_the_system(self) -> None:
-        token = self.machine.api("POST", "/tokens", {"name": "less", "role": "operator"})
+        token = self.machine.api(
+            "POST", "/tokens", {"name": "less", "role": "operator"}
+        )
         operator, config = f"Bearer {token['secret']}", self.get("/config")
         system = config.pop("system")
-        self.assertFalse(self.machine.api("PUT", "/config", config, Authorization=operator)["changed"])
+        self.assertFalse(
+            self.machine.api("PUT", "/config", config, Authorization=operator)[
+                "changed"
+            ]
+        )
         config["system"] = system | {"ssh_keys": []}
         with self.assertRaisesRegex(Refused, "^403"):
             self.machine.api("PUT", "/config", config, Authorization=operator)
 
-    def test_08_a_backup_is_restored(self) -> None:
+    def test_08_the_browser_draws_the_plan_and_changes_the_network(self) -> None:
+        url = {"WEIR_URL": f"https://127.0.0.1:{self.machine.management[9443]}"}
+        command = ["npm", "--prefix", f"{ROOT}/ui", "run", "--silent", "appliance"]
+        subprocess.run(command, env=os.environ | url, check=True)
+
+    def test_09_keys_and_previews_pass_between_the_services(self) -> None:
+        names = {"hosts": ["shop.example"]}
+        self.machine.api("POST", "/certificates/shop/self-signed", names)
+        config = self.get("/config")
+        config["sites"]["shop"]["certificate"] = "shop"
+        config["sites"]["shop"]["listeners"].append(
+            {"address": "0.0.0.0:443", "tls": True}
+        )
+        self.machine.api("PUT", "/config", config)
+        self.machine.connect(self.machine.outside[443], 30).close()
+
+        config["policies"]["shop"]["inbound_threshold"] = 1000
+        preview = self.machine.api("POST", "/config/preview", config)
+        self.assertGreater(preview["sites"]["shop"]["replayed"]["requests"], 0)
+
+    def test_10_a_backup_is_restored(self) -> None:
         backup = self.machine.api("POST", "/backup", {"passphrase": PASSWORD})
         header = {"Weir-Passphrase": PASSWORD.replace(" ", "%20")}
-        self.assertTrue(self.machine.api("POST", "/restore", backup, **header)["changed"])
+        self.assertTrue(
+            self.machine.api("POST", "/restore", backup, **header)["changed"]
+        )
         self.assert_protects()
 
-    def test_09_after_a_reboot_dpdk_serves_the_site(self) -> None:
+    def test_11_after_a_reboot_dpdk_serves_the_site(self) -> None:
         events, config = self.get("/events")["events"], self.get("/config")
         self.assertTrue(events)
         config["system"]["hardware_profile"] = DPDK_PROFILE
@@ -260,7 +310,7 @@ class Appliance(Steps):
         self.assert_protects()
         self.assertEqual(self.cpus("filter", "weir-dpdk"), ["3"])
 
-    def test_10_a_power_cut_loses_nothing(self) -> None:
+    def test_12_a_power_cut_loses_nothing(self) -> None:
         config, booted = self.get("/config"), self.get("/system")["booted"]
         self.assertEqual(self.machine.fetch(f"/last{ATTACK}"), 403)
         events = until("the event", lambda: self.get("/events?path=/last/")["events"])
@@ -277,7 +327,7 @@ class Appliance(Steps):
         until("SSH", lambda: MENU in self.ssh(self.machine.management[22]).stdout)
         self.assert_protects()
 
-    def test_11_a_bundle_that_is_unsigned_damaged_or_old_is_refused(self) -> None:
+    def test_13_a_bundle_that_is_unsigned_damaged_or_old_is_refused(self) -> None:
         def start(version: int) -> bytes:
             with open(IMAGES / f"weir_{version}.update", "rb") as bundle:
                 return bundle.read(1 << 20)
@@ -292,16 +342,20 @@ class Appliance(Steps):
             self.assert_refused(cause, "POST", "/system/update", bundle)
         self.await_slots(v1="good")
 
-    def test_12_a_good_update_is_kept(self) -> None:
-        self.machine.api("POST", "/system/update", (IMAGES / "weir_2.update").read_bytes())
+    def test_14_a_good_update_is_kept(self) -> None:
+        self.machine.api(
+            "POST", "/system/update", (IMAGES / "weir_2.update").read_bytes()
+        )
         self.await_slots(v1="good", v2="waiting")
         self.assertEqual(self.machine.reboot()["version"], "2")
         self.await_slots(v1="good", v2="good")
         self.assert_protects()
 
-    def test_13_a_bad_update_rolls_back_by_itself(self) -> None:
+    def test_15_a_bad_update_rolls_back_by_itself(self) -> None:
         config = self.get("/config")
-        self.machine.api("POST", "/system/update", (IMAGES / "weir_3.update").read_bytes())
+        self.machine.api(
+            "POST", "/system/update", (IMAGES / "weir_3.update").read_bytes()
+        )
         self.await_slots(v2="good", v3="waiting")
         system = self.machine.reboot()
         self.assertEqual(system["version"], "2")
@@ -309,8 +363,10 @@ class Appliance(Steps):
         self.assertEqual(self.get("/config"), config)
         self.assert_protects()
 
-    def test_14_a_version_that_has_failed_can_be_written_again(self) -> None:
-        self.machine.api("POST", "/system/update", (IMAGES / "weir_3.update").read_bytes())
+    def test_16_a_version_that_has_failed_can_be_written_again(self) -> None:
+        self.machine.api(
+            "POST", "/system/update", (IMAGES / "weir_3.update").read_bytes()
+        )
         self.await_slots(v2="good", v3="waiting")
 
 
@@ -327,14 +383,20 @@ class Installation(Steps):
         machine = type(self).machine = Machine(medium, *drive, *device, read_only=True)
         self.assertIn("install to a disk", machine.greeting())
         named = ("SECOND", "vdb")
-        self.assertIn("Not done", machine.choose("Install", named, ("`erase vdb`", "yes")))
+        self.assertIn(
+            "Not done", machine.choose("Install", named, ("`erase vdb`", "yes"))
+        )
         self.assertEqual(disk.stat().st_blocks, 0)
-        self.assertIn("Installed", machine.choose("Install", named, ("`erase vdb`", "erase vdb")))
+        self.assertIn(
+            "Installed", machine.choose("Install", named, ("`erase vdb`", "erase vdb"))
+        )
         machine.cut_power()
 
     def test_2_its_first_boot_takes_a_configuration_from_credentials(self) -> None:
         given = {
-            "weir.config": json.dumps(configuration({"mode": "off"}, hardware_profile="xeon-2s")),
+            "weir.config": json.dumps(
+                configuration({"mode": "off"}, hardware_profile="xeon-2s")
+            ),
             "weir.setup-code": self.CODE,
         }
         # The medium is still there, with the same root.
@@ -342,7 +404,10 @@ class Installation(Steps):
         options = ["-drive", medium, "-device", "virtio-blk-pci,addr=6,drive=medium"]
         for name, text in given.items():
             value = base64.b64encode(text.encode()).decode()
-            options += ["-smbios", f"type=11,value=io.systemd.credential.binary:{name}={value}"]
+            options += [
+                "-smbios",
+                f"type=11,value=io.systemd.credential.binary:{name}={value}",
+            ]
         machine = type(self).machine = Machine(IMAGES / "installed.raw", *options)
         self.assertIn("xeon-2s does not fit", machine.greeting())
         until("the site", lambda: machine.fetch("/") == 200)
@@ -366,7 +431,9 @@ class Installation(Steps):
         answers = [("User: ", "admin"), ("new password: ", new), ("Again: ", new)]
         self.assertIn("is set", self.machine.choose("Reset a password", *answers))
         user = {"name": "admin", "password": new}
-        self.assertEqual(self.machine.send("POST", "/session", user, {})[1]["role"], "admin")
+        self.assertEqual(
+            self.machine.send("POST", "/session", user, {})[1]["role"], "admin"
+        )
 
     def test_4_a_factory_reset_forgets_users_and_identities(self) -> None:
         fingerprint = self.machine.fingerprint()
