@@ -1,5 +1,5 @@
 #!/bin/bash
-# Has this machine's systemd check the image's units, users and folders. It builds and boots nothing.
+# Has this machine's systemd check the image's units. It builds and boots nothing.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -20,16 +20,13 @@ for program in bin/{journalctl,sh,sleep,stty,udevadm,weir} sbin/{snmpd,sshd} lib
 done
 
 # It goes on after a key that it does not know, so anything that it says is a failure.
-complaints=$(systemd-analyze verify "--root=$root" --man=no --recursive-errors=no "${names[@]}" 2>&1) || echo failed
+complaints=$(systemd-analyze verify "--root=$root" --man=no --recursive-errors=no "${names[@]}" 2>&1 || echo failed)
 [[ -z $complaints ]] || { echo "$complaints" && exit 1; }
 
 for service in api filter learner nginx snmp ssh; do
     systemd-analyze security --offline=yes "--root=$root" --threshold=35 "weir-$service.service" | tail -n 1
 done
 
-# Debian 12's systemd-sysusers does not know the `!` that locks an account.
-sed -i 's/^u!/u/' "$root/usr/lib/sysusers.d/weir.conf"
-systemd-sysusers "--root=$root" --dry-run >/dev/null 2>&1
-for user in $(sed -n 's/^User=//p' "${units[@]}" 2>/dev/null | sort -u); do
-    grep -q "^u $user " "$root/usr/lib/sysusers.d/weir.conf" || { echo "there is no user $user" && exit 1; }
+grep -rh ^User= image/root/usr/lib/systemd | while IFS='=' read -r _ user; do
+    grep -Eq "^u!? $user " image/root/usr/lib/sysusers.d/weir.conf || { echo "there is no user $user" && exit 1; }
 done

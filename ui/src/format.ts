@@ -20,6 +20,7 @@ export function micros(value: number | null | undefined): string {
 }
 
 export function bytes(value: number): string {
+  if (value >= 2 ** 30) return `${compact(value / 2 ** 30)} GiB`;
   return value >= 2 ** 20 ? `${compact(value / 2 ** 20)} MiB` : `${Math.ceil(value / 1024)} KiB`;
 }
 

@@ -66,6 +66,13 @@ fn http2_is_offered_as_each_nginx_wants_it() {
 }
 
 #[test]
+fn each_planned_processor_gets_a_worker() {
+    let machine = Machine { worker_cpus: Some("2-3,5".parse().unwrap()), ..machine() };
+    let rendered = render(&Config::default(), &machine, &with_certificate(), Path::new("/a")).unwrap();
+    assert!(rendered.files[NGINX_CONF].contains("worker_processes 3;\nworker_cpu_affinity auto 101100;"));
+}
+
+#[test]
 fn what_is_not_stored_is_named() {
     let mut resources = with_certificate();
     let plugin = RuleFiles::Plugin { before: Vec::new(), after: Vec::new() };

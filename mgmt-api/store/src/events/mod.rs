@@ -56,7 +56,7 @@ impl EventStore {
             writer.execute_batch("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; VACUUM")?;
         }
         writer.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+            "PRAGMA journal_mode = WAL;
              PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 4194304",
         )?;
         let sql = "SELECT coalesce(max(number) + 1, 0) FROM segments";

@@ -307,3 +307,21 @@ fn a_full_disk_leaves_one_configuration_whole() {
         assert!(Command::new("umount").arg("--lazy").arg(&state).status().unwrap().success());
     });
 }
+
+#[test]
+fn an_instance_that_is_no_appliance_keeps_its_settings_and_says_so() {
+    let origin = Origin::plain();
+    let weir = launch(&origin).start();
+    let (api, worker) = (weir.api(), weir.worker());
+    let system = json!({ "interfaces": [{ "name": "eno1", "role": "management", "dhcp": true }] });
+    let wanted = api.edited(|config| config["system"] = system);
+    let token = api.post("/tokens", &json!({ "name": "less", "role": "operator" })).ok();
+    let operator = api.with_token(token["secret"].as_str().unwrap());
+    assert!(operator.put("/config", &wanted).detail(403).contains("takes the role admin"));
+
+    let outcome = api.put("/config", &wanted).ok();
+    assert!(outcome["warnings"][0].as_str().unwrap().contains("no appliance"));
+    assert_eq!(outcome["revision"]["unconfirmed"], Value::Null);
+    assert_eq!((weir.worker(), status(&weir)), (worker, 200));
+    assert!(api.get("/system").detail(409).contains("no appliance"));
+}

@@ -1,4 +1,4 @@
-import { Autocomplete, Checkbox, NativeSelect, NumberInput, TextInput } from "@mantine/core";
+import { Autocomplete, Checkbox, Group, NativeSelect, NumberInput, TextInput } from "@mantine/core";
 import type { UseFormReturnType } from "@mantine/form";
 import type { ReactNode } from "react";
 import type { Schema } from "@/api/types";
@@ -55,26 +55,28 @@ function Interface({ form, ports, item }: Props & { item: string }): ReactNode {
       )}
       {own.bond && (
         <>
-          <Words label="Ports" miw={160} data={ports} {...form.getInputProps(`${item}.bond.ports`)} />
+          <Words label="Ports" w={150} data={ports} {...form.getInputProps(`${item}.bond.ports`)} />
           <NativeSelect label="Mode" data={MODES} {...form.getInputProps(`${item}.bond.mode`)} />
         </>
       )}
       <NativeSelect label="Role" data={ROLES} {...optional(form, `${item}.role`)} />
-      <Checkbox label="DHCP" mt={33} {...form.getInputProps(`${item}.dhcp`, { type: "checkbox" })} />
-      <Words
-        label="Addresses"
-        placeholder="192.0.2.10/24"
-        flex={1}
-        miw={200}
-        {...form.getInputProps(`${item}.addresses`)}
-      />
-      <Words
-        label="Gateways"
-        placeholder="None"
-        flex={1}
-        miw={160}
-        {...form.getInputProps(`${item}.gateways`)}
-      />
+      <Group w="100%" align="start" gap="sm">
+        <Checkbox label="DHCP" mt={33} {...form.getInputProps(`${item}.dhcp`, { type: "checkbox" })} />
+        <Words
+          label="Addresses"
+          placeholder="192.0.2.10/24"
+          flex={1}
+          miw={200}
+          {...form.getInputProps(`${item}.addresses`)}
+        />
+        <Words
+          label="Gateways"
+          placeholder="None"
+          flex={1}
+          miw={160}
+          {...form.getInputProps(`${item}.gateways`)}
+        />
+      </Group>
     </>
   );
 }
