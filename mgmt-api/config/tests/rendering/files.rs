@@ -68,8 +68,12 @@ fn http2_is_offered_as_each_nginx_wants_it() {
 #[test]
 fn each_planned_processor_gets_a_worker() {
     let machine = Machine { worker_cpus: Some("2-3,5".parse().unwrap()), ..machine() };
-    let rendered = render(&Config::default(), &machine, &with_certificate(), Path::new("/a")).unwrap();
-    assert!(rendered.files[NGINX_CONF].contains("worker_processes 3;\nworker_cpu_affinity auto 101100;"));
+    let rendered =
+        render(&Config::default(), &machine, &with_certificate(), Path::new("/a")).unwrap();
+    assert!(
+        rendered.files[NGINX_CONF]
+            .contains("worker_processes 3;\nworker_cpu_affinity auto 101100;")
+    );
 }
 
 #[test]
@@ -95,11 +99,14 @@ fn what_is_not_stored_is_named() {
 
 #[test]
 fn the_manual_has_a_valid_example_and_every_key() {
-    let manual = include_str!("../../../../docs/configuration.md");
-    let example = manual.split("```").find_map(|block| block.strip_prefix("toml\n")).unwrap();
+    let general = include_str!("../../../../docs/configuration.md");
+    let appliance = include_str!("../../../../docs/appliance.md");
+    let example = |page: &'static str| page.split("```").find_map(|it| it.strip_prefix("toml\n"));
+    let example = [general, appliance].map(|page| example(page).unwrap()).concat();
     let config = Config::parse(example.as_bytes(), Format::Toml).unwrap();
     render(&config, &machine(), &with_certificate(), Path::new("/a")).unwrap();
 
+    let manual = [general, appliance].concat();
     let mut schemas = vec![(String::new(), <Config as utoipa::PartialSchema>::schema())];
     <Config as utoipa::ToSchema>::schemas(&mut schemas);
     for (_, schema) in schemas {

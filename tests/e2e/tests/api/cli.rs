@@ -45,11 +45,13 @@ fn a_configuration_is_edited_applied_confirmed_and_rolled_back() {
     let weir = launch(&origin).start();
     let status = || weir.curl(Http1, "/?q=attack", &[]).status();
     let (old, file) = (run(&weir, "config get"), weir.dir().join("weir.toml"));
-    fs::write(&file, old.replace("\"block\"", "\"blok\"")).unwrap();
+    let (filter, policies) = old.split_at(old.find("[policies.").unwrap());
+    let with_mode = |mode| filter.to_owned() + &policies.replace("\"block\"", mode);
+    fs::write(&file, with_mode("\"blok\"")).unwrap();
     let refusal = attempt(command(&weir, "config apply weir.toml"), "").unwrap_err();
     assert_has(&refusal, &["weir: weir.toml: policies.default.mode, line ", "`blok`"]);
 
-    fs::write(&file, old.replace("\"block\"", "\"detect\"")).unwrap();
+    fs::write(&file, with_mode("\"detect\"")).unwrap();
     assert_has(
         &run(&weir, "config diff weir.toml"),
         &["\n-mode = \"block\"\n+mode = \"detect\"\n"],
