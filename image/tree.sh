@@ -45,7 +45,7 @@ run() {
         "$PWD" /dev /proc /sys "$cargo" "$rustup" "${shared[@]}" -- \
         -i "PATH=$cargo/bin:/usr/sbin:/usr/bin" "CARGO_HOME=$cargo" "RUSTUP_HOME=$rustup" \
         CARGO_NET_OFFLINE=true "CARGO_TARGET_DIR=$PWD/target/image/cargo" \
-        CARGO_PROFILE_RELEASE_DEBUG=false DEBIAN_FRONTEND=noninteractive HOME=/tmp "$@"
+        DEBIAN_FRONTEND=noninteractive HOME=/tmp "$@"
 }
 
 make_tree() {
