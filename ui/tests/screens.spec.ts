@@ -9,10 +9,12 @@ for (const colorScheme of ["light", "dark"] as const) {
     await fill(weir, 1000);
     await signIn(page, weir, "admin");
     await expect(page.locator("html")).toHaveAttribute("data-mantine-color-scheme", colorScheme);
+    // The schemes differ only in their colours.
+    const runOnly = colorScheme === "dark" ? ["cat.color"] : undefined;
     for await (const name of screens(page, weir)) {
       const { violations } = await new AxeBuilder({ page })
         .setLegacyMode()
-        .options({ resultTypes: ["violations"] })
+        .options({ resultTypes: ["violations"], runOnly })
         .analyze();
       const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
       expect
