@@ -70,6 +70,10 @@ def configuration(policy: dict[str, Any], **system: Any) -> dict[str, Any]:
     }
 
 
+def code_in(greeting: str) -> str:
+    return greeting.split("Set-up code: ")[1].split()[0]
+
+
 class Steps(unittest.TestCase):
     machine: Machine
 
@@ -143,7 +147,7 @@ class Appliance(Steps):
         self.assertIn(self.fingerprint, re.sub(r"\s", "", greeting))
         with self.assertRaisesRegex(Refused, "^401"):
             self.machine.set_up("the wrong code")
-        self.machine.set_up(greeting.split("Set-up code: ")[1].split()[0])
+        self.machine.set_up(code_in(greeting))
         system = self.get("/system")
         self.assertEqual(system["problems"], {})
         self.assertGreater(system["disk"]["total"], 10e9)
@@ -369,6 +373,16 @@ class Appliance(Steps):
         )
         self.await_slots(v2="good", v3="waiting")
 
+    def test_17_a_factory_reset_forgets_users_identities_and_that_update(self) -> None:
+        self.machine.type("7")
+        self.machine.expect("type `reset`")
+        self.machine.type("reset")
+        self.machine.expect("Restarting system")
+        self.machine.set_up(code_in(self.machine.greeting()))
+        self.assertNotEqual(self.machine.fingerprint(), self.fingerprint)
+        self.assertEqual(self.get("/config")["sites"], {})
+        self.await_slots(v2="good")
+
 
 class Installation(Steps):
     """From read-only virtual media to a second disk, which then boots unattended."""
@@ -434,11 +448,3 @@ class Installation(Steps):
         self.assertEqual(
             self.machine.send("POST", "/session", user, {})[1]["role"], "admin"
         )
-
-    def test_4_a_factory_reset_forgets_users_and_identities(self) -> None:
-        fingerprint = self.machine.fingerprint()
-        self.machine.type("7")
-        self.machine.expect("type `reset`")
-        self.machine.type("reset")
-        until("the first run", lambda: self.get("/setup")["is_due"])
-        self.assertNotEqual(self.machine.fingerprint(), fingerprint)

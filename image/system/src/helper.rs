@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use rustix::fs::OFlags;
 use weir_system::rpc::{self, Answer, answer};
-use weir_system::{Call, Credentials, Layout, LocalCall, notify, paths};
+use weir_system::{Call, Credentials, Layout, LocalCall, SlotState, notify, paths};
 
 use crate::interrupts::Placement;
 use crate::tools::{SECRET, put, systemctl};
@@ -62,6 +62,8 @@ fn take_local(call: LocalCall, attachment: &mut dyn Read) -> Answer {
         LocalCall::Disks => answer(disks::list()),
         LocalCall::Install(disk) => answer(alone(|| disks::install(&disk))),
         LocalCall::FactoryReset => answer(alone(|| {
+            // An update that began the new store and then failed would leave none that this version reads.
+            update::withdraw(|slot| slot.state == SlotState::Waiting)?;
             // The initrd finds it.
             put(Path::new(OWN_STATE).join("factory-reset"), "\n", SECRET)?;
             shut_down("reboot.target")

@@ -57,17 +57,24 @@ fn admit(version: &str) -> anyhow::Result<()> {
 fn write(version: String) -> anyhow::Result<String> {
     // Whatever the other slot holds, it must not be booted while it is written.
     let running = image_version();
-    for name in names(KERNELS) {
-        if slot(&name, &running).is_some_and(|it| it.version != running) {
-            fs::remove_file(Path::new(KERNELS).join(name))?;
-        }
-    }
-    rustix::fs::sync();
+    withdraw(|slot| slot.version != running)?;
     disks::free_slot(&version)?;
     run(SYSUPDATE, &["update", &version])?;
     let wanted = Slot { version, state: SlotState::Waiting };
     ensure!(slots().contains(&wanted), "systemd-sysupdate has written no kernel");
     Ok(wanted.version)
+}
+
+/// Removes the kernels of these slots, so that they are never booted.
+pub fn withdraw(is_unwanted: impl Fn(Slot) -> bool) -> anyhow::Result<()> {
+    let running = image_version();
+    for name in names(KERNELS) {
+        if slot(&name, &running).is_some_and(&is_unwanted) {
+            fs::remove_file(Path::new(KERNELS).join(name))?;
+        }
+    }
+    rustix::fs::sync();
+    Ok(())
 }
 
 #[test]
