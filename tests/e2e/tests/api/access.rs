@@ -2,8 +2,8 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use weir_e2e::{Answer, Api, Launch, wait_for};
 
@@ -139,7 +139,8 @@ fn a_token_expires_and_never_exceeds_its_owner() {
         stored.contains("$argon2id$") && !stored.contains(secret) && !stored.contains(PASSWORD)
     );
 
-    let soon = jiff::Timestamp::try_from(SystemTime::now() + Duration::from_secs(3)).unwrap();
+    // An expiry is kept to the millisecond.
+    let soon = Timestamp::from_millisecond(Timestamp::now().as_millisecond() + 3000).unwrap();
     let brief = api.post("/tokens", &json!({ "name": "brief", "expires": soon })).ok();
     ops.delete(&format!("/tokens/{}", brief["id"])).problem(404);
     assert_eq!(ops.get("/tokens").ok()["tokens"].as_array().unwrap().len(), 2);
@@ -155,7 +156,8 @@ fn a_token_expires_and_never_exceeds_its_owner() {
     let brief = api.with_token(brief["secret"].as_str().unwrap());
     let refusal =
         wait_for("the expiry", || Some(brief.get("/session")).filter(|it| it.status != 200));
-    assert!(refusal.detail(401).contains("expired") && jiff::Timestamp::now() >= soon);
+    assert!(refusal.detail(401).contains("expired"));
+    assert!(Timestamp::now() >= soon);
 }
 
 #[test]
