@@ -10,7 +10,7 @@ for (const colorScheme of ["light", "dark"] as const) {
     await signIn(page, weir, "admin");
     await expect(page.locator("html")).toHaveAttribute("data-mantine-color-scheme", colorScheme);
     // The schemes differ only in their colours.
-    const runOnly = colorScheme === "dark" ? ["cat.color"] : undefined;
+    const runOnly = colorScheme === "dark" ? ["color-contrast", "link-in-text-block"] : undefined;
     for await (const name of screens(page, weir)) {
       const { violations } = await new AxeBuilder({ page })
         .setLegacyMode()
