@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
-use std::{fmt, slice};
+use std::{fmt, iter, slice};
 
 use pcre2_sys::*;
 
@@ -61,6 +61,10 @@ impl Allowance {
         let now = thread_time();
         if now > *self.deadline.get_or_insert(now + self.time) { Err(Exhausted) } else { Ok(()) }
     }
+}
+
+fn steps_for(value: &[u8]) -> usize {
+    STEPS + STEPS_PER_BYTE * value.len()
 }
 
 /// A regular expression on bytes, with `DOTALL` and `MULTILINE`.
@@ -173,8 +177,31 @@ impl Regex {
                 Budget::PerStart(steps) => {
                     searcher.run(&self.code, value, start..usize::MAX, steps as usize)
                 }
-                Budget::Linear => self.search_in_windows(searcher, value, start),
+                Budget::Linear if self.is_divisible => {
+                    self.search_in_windows(searcher, value, iter::once(start..value.len() + 1))
+                }
+                Budget::Linear => {
+                    let starts = if self.code.is_anchored { 1 } else { value.len() + 1 };
+                    searcher.run(&self.code, value, start..usize::MAX, steps_for(value) / starts)
+                }
             }?;
+            Ok((groups > 0).then(|| found(searcher.groups(groups))))
+        })
+    }
+
+    /// The same from the start under the linear budget, where no match can start outside
+    /// `stretches`, which are in order.
+    pub fn search_among<T>(
+        &self,
+        value: &[u8],
+        stretches: impl Iterator<Item = Range<usize>>,
+        found: impl FnOnce(Groups<'_>) -> T,
+    ) -> Result<Option<T>, Exhausted> {
+        if !self.is_divisible {
+            return self.search(value, 0, Budget::Linear, found);
+        }
+        SEARCHER.with_borrow_mut(|searcher| {
+            let groups = self.search_in_windows(searcher, value, stretches)?;
             Ok((groups > 0).then(|| found(searcher.groups(groups))))
         })
     }
@@ -185,30 +212,34 @@ impl Regex {
         &self,
         searcher: &mut Searcher,
         value: &[u8],
-        mut start: usize,
+        stretches: impl Iterator<Item = Range<usize>>,
     ) -> Result<usize, Exhausted> {
-        let steps = STEPS + STEPS_PER_BYTE * value.len();
-        let share = if self.code.is_anchored { steps } else { steps / (value.len() + 1) };
-        if !self.is_divisible {
-            return searcher.run(&self.code, value, start..usize::MAX, share);
-        }
-        let window = SMALLEST_WINDOW.max(value.len() / MOST_WINDOWS);
-        let mut allowance = Allowance::new(value);
-        loop {
-            let (groups, tried) =
-                match searcher.run(&self.code, value, start..start + window, share) {
-                    Ok(groups) => (groups, window),
+        let (steps, window) = (steps_for(value), SMALLEST_WINDOW.max(value.len() / MOST_WINDOWS));
+        let (mut allowance, mut start, mut unchecked) = (Allowance::new(value), 0, 0);
+        for stretch in stretches {
+            start = start.max(stretch.start);
+            while start < stretch.end {
+                if unchecked >= window {
+                    allowance.check()?;
+                    unchecked = 0;
+                }
+                let starts = start..stretch.end.min(start + window);
+                let share = steps / (value.len() + 1);
+                let (groups, tried) = match searcher.run(&self.code, value, starts.clone(), share) {
+                    Ok(groups) => (groups, starts.len()),
                     Err(Exhausted) => {
                         let pooled = self.pooled().ok_or(Exhausted)?;
+                        unchecked = window;
                         (searcher.run(pooled, value, start..usize::MAX, steps)?, POOLED_STARTS)
                     }
                 };
-            start += tried;
-            if groups > 0 || start > value.len() {
-                return Ok(groups);
+                if groups > 0 {
+                    return Ok(groups);
+                }
+                (start, unchecked) = (start + tried, unchecked + tried);
             }
-            allowance.check()?;
         }
+        Ok(0)
     }
 
     fn pooled(&self) -> Option<&Code> {

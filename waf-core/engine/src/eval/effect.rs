@@ -12,16 +12,16 @@ use crate::{Block, Deviation, Hit, LogEntry};
 /// How much of a rule's `logdata`, and of a target's name, is kept.
 const LOGGED_BYTES: usize = 512;
 
-impl<'a> Evaluator<'a> {
+impl Evaluator<'_> {
     /// Runs the link's own `setvar` actions.
-    pub(super) fn setvars(&mut self, rule: &'a Rule, depth: usize) {
+    pub(super) fn setvars(&mut self, rule: &Rule, depth: usize) {
         for setvar in &rule.links[depth].setvars {
             self.setvar(setvar, rule, depth);
         }
     }
 
     /// Does all that waits for the whole chain to match, from its last link to its head.
-    pub(super) fn conclude(&mut self, rule: &'a Rule) {
+    pub(super) fn conclude(&mut self, rule: &Rule) {
         for (depth, link) in rule.links.iter().enumerate().rev() {
             self.note_severity(link);
             for effect in &link.effects {
@@ -75,7 +75,7 @@ impl<'a> Evaluator<'a> {
         hits.take(Hit::MOST).collect()
     }
 
-    fn effect(&mut self, effect: &Effect, rule: &'a Rule, depth: usize) {
+    fn effect(&mut self, effect: &Effect, rule: &Rule, depth: usize) {
         match effect {
             Effect::Disrupt(disruption) if self.state.mode == EngineMode::On => {
                 self.disrupt(disruption);
@@ -135,7 +135,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn setvar(&mut self, setvar: &SetVar, rule: &'a Rule, depth: usize) {
+    fn setvar(&mut self, setvar: &SetVar, rule: &Rule, depth: usize) {
         let (mut name, mut operand) =
             (mem::take(&mut self.buffers.name), mem::take(&mut self.buffers.text));
         name.clear();

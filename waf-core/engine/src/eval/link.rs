@@ -6,6 +6,7 @@ use std::ops::Range;
 use weir_seclang::OperatorKind;
 
 use super::{Evaluator, Tx};
+use crate::matcher::Automaton;
 use crate::operator::compare::Comparison;
 use crate::operator::{Manner, Operator};
 use crate::program::Hits;
@@ -56,9 +57,10 @@ struct Place<'a> {
     rule: &'a Rule,
     depth: usize,
     condition: &'a Condition,
+    guide: Option<&'a Automaton>,
 }
 
-impl<'a> Evaluator<'a> {
+impl Evaluator<'_> {
     /// Runs link `depth` of the rule at `index`, and says whether any value matched.
     pub fn link(&mut self, index: usize, depth: usize, hits: Option<&Hits>) -> bool {
         let rule = &self.rules.rules[index];
@@ -66,8 +68,8 @@ impl<'a> Evaluator<'a> {
             self.setvars(rule, depth);
             return true;
         };
-        let place = Place { rule, depth, condition };
         let hits = hits.and_then(|hits| hits.of_link(index, depth));
+        let place = Place { rule, depth, condition, guide: hits.as_ref().and_then(|it| it.guide) };
         let mut selected = mem::take(&mut self.buffers.selected);
         let mut matched = false;
         for target in &condition.targets {
@@ -145,7 +147,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Tests the transformed value; with `multiMatch`, the original and each step that changes it.
-    fn transform_and_test(&mut self, place: Place<'a>, name: &[u8], original: &[u8]) -> bool {
+    fn transform_and_test(&mut self, place: Place<'_>, name: &[u8], original: &[u8]) -> bool {
         let Condition { transformations, multi_match, .. } = place.condition;
         if transformations.is_empty() {
             return self.test(place, name, original);
@@ -174,13 +176,13 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Applies the operator, and on a match does what is done for each one.
-    fn test(&mut self, place: Place<'a>, name: &[u8], value: &[u8]) -> bool {
-        let Place { rule, depth, condition } = place;
+    fn test(&mut self, place: Place<'_>, name: &[u8], value: &[u8]) -> bool {
+        let Place { rule, depth, condition, .. } = place;
         if self.state.block.is_some() {
             return false;
         }
         self.buffers.span = None;
-        let matched = match self.check(condition, value) {
+        let matched = match self.check(place, value) {
             Ok(found) => found != condition.negated,
             Err(Exhausted) => self.exhausted(rule, name) && condition.negated,
         };
@@ -205,14 +207,14 @@ impl<'a> Evaluator<'a> {
         matched
     }
 
-    fn check(&mut self, condition: &Condition, value: &[u8]) -> Result<bool, Exhausted> {
-        match &condition.check {
-            Check::Pure(operator) => self.apply(operator, condition, value),
+    fn check(&mut self, place: Place<'_>, value: &[u8]) -> Result<bool, Exhausted> {
+        match &place.condition.check {
+            Check::Pure(operator) => self.apply(operator, place, value),
             Check::Expanded(kind, template) => {
                 let mut parameter = mem::take(&mut self.buffers.text);
                 parameter.clear();
                 self.view().expand(template, &mut parameter);
-                let found = self.apply_expanded(*kind, &parameter, condition, value);
+                let found = self.apply_expanded(*kind, &parameter, place, value);
                 self.buffers.text = parameter;
                 found
             }
@@ -222,7 +224,7 @@ impl<'a> Evaluator<'a> {
             }
             Check::Blocklist(blocklist) => {
                 let listed = blocklist.lists(value);
-                if listed && condition.captures {
+                if listed && place.condition.captures {
                     self.state.tx.set(0, value);
                 }
                 Ok(listed)
@@ -235,21 +237,21 @@ impl<'a> Evaluator<'a> {
         &mut self,
         kind: OperatorKind,
         parameter: &[u8],
-        condition: &Condition,
+        place: Place<'_>,
         value: &[u8],
     ) -> Result<bool, Exhausted> {
         match Comparison::of(kind) {
             Some(comparison) => Ok(comparison.holds(value, parameter)),
             // A pattern that macros have made invalid matches nothing.
             None => Operator::new(kind, parameter)
-                .map_or(Ok(false), |operator| self.apply(&operator, condition, value)),
+                .map_or(Ok(false), |operator| self.apply(&operator, place, value)),
         }
     }
 
     fn apply(
         &mut self,
         operator: &Operator,
-        condition: &Condition,
+        Place { condition, guide, .. }: Place<'_>,
         value: &[u8],
     ) -> Result<bool, Exhausted> {
         let config = &self.rules.config;
@@ -260,7 +262,7 @@ impl<'a> Evaluator<'a> {
         }
         let (tx, slots) = (&mut self.state.tx, &self.rules.slots);
         let span = &mut self.buffers.span;
-        operator.test(value, manner, |group, text| {
+        operator.test_guided(value, guide, manner, |group, text| {
             if group == 0 {
                 *span = operator.span_of(text, value);
             }

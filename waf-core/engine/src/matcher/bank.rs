@@ -10,7 +10,7 @@ use super::chains::Chains;
 use super::gate::{Gate, Gates};
 use super::group::Group;
 use super::hyperscan::Mode;
-use super::outline::{of_phrases, outline};
+use super::outline::{largest_part, of_phrases, outline};
 use super::stream::StreamedGroup;
 use super::{Cache, Test, TestSet};
 use crate::byte_mask::ByteMask;
@@ -28,13 +28,18 @@ pub struct Bank {
     pub all: TestSet,
     pub chains: Chains,
     pub gates: Gates,
-    automata: Automata,
+    pub automata: Automata,
+    /// For the patterns whose automata lack rows: that of their largest part, such as a list of
+    /// words. A loop before the part multiplies the pattern's states, and not the part's.
+    parts: Automata,
     pub groups: Vec<Group>,
     /// The tests in `groups`.
     pub grouped: TestSet,
     pub streamed: Vec<StreamedGroup>,
     /// The tests that some value fails the gate of.
     pub gated: TestSet,
+    /// The tests of regular expressions that have an automaton to guide them.
+    pub guided: TestSet,
 }
 
 impl Bank {
@@ -56,7 +61,7 @@ impl Bank {
             test.operator.regex().inspect(|regex| regex.warm());
             outlines.push(outline);
         }
-        let automaton = |(test, outline): (&Test, Option<Hir>)| match &*test.operator {
+        let automaton = |(test, outline): (&Test, &Option<Hir>)| match &*test.operator {
             // Responses are seldom short.
             _ if test.negated || test.audience == Audience::ResponseBody => None,
             Operator::Phrases(phrases) => {
@@ -64,9 +69,16 @@ impl Bank {
                 Automaton::new(format!("pm {phrases:?}").as_bytes(), || of_phrases(phrases), cache)
             }
             operator => {
-                let (pattern, outline) = (operator.regex()?.pattern(), outline?);
-                Automaton::new(&[b"rx ", pattern].concat(), || outline, cache)
+                let (pattern, outline) = (operator.regex()?.pattern(), outline.as_ref()?);
+                Automaton::new(&[b"rx ", pattern].concat(), || outline.clone(), cache)
             }
+        };
+        let automata = Automata::new(tests.par_iter().zip(&outlines).map(automaton).collect());
+        let part = |index: usize| {
+            automata.of(index).filter(|whole| whole.is_full())?;
+            let part = largest_part(outlines[index].as_ref()?)?;
+            let key = [b"part ", tests[index].operator.regex()?.pattern()].concat();
+            Automaton::new(&key, || part.clone(), cache)
         };
         let group = |(_, members): (_, &Vec<_>)| Group::new(members, Mode::Block, cache);
         let streamed = |(&(audience, chain), members): (&(_, &Vec<_>), &Vec<(usize, _)>)| {
@@ -80,7 +92,13 @@ impl Bank {
             all: (0..tests.len()).collect(),
             gated: (0..gates.len()).filter(|&test| gates[test].is_selective()).collect(),
             gates: Gates::new(&gates),
-            automata: Automata::new(tests.par_iter().zip(outlines).map(automaton).collect()),
+            guided: automata
+                .tests
+                .iter()
+                .filter(|&it| tests[it].operator.regex().is_some())
+                .collect(),
+            parts: Automata::new((0..tests.len()).into_par_iter().map(part).collect()),
+            automata,
             grouped: groups.iter().fold(TestSet::EMPTY, |all, group| all | group.tests),
             groups,
             streamed: members.par_iter().filter_map(streamed).collect(),
@@ -92,10 +110,15 @@ impl Bank {
     pub fn filter(&self, tests: TestSet, bytes: &[u8]) -> TestSet {
         if bytes.len() > SHORT {
             let left = self.scan(tests, bytes, 1);
-            left - self.automata.misses(left - self.grouped, bytes)
+            left - self.automata_misses(left - self.grouped, bytes)
         } else {
-            self.scan(tests - self.automata.misses(tests, bytes), bytes, WORTH_A_SHORT_SCAN)
+            self.scan(tests - self.automata_misses(tests, bytes), bytes, WORTH_A_SHORT_SCAN)
         }
+    }
+
+    fn automata_misses(&self, tests: TestSet, bytes: &[u8]) -> TestSet {
+        let misses = self.automata.misses(tests, bytes);
+        misses | self.parts.misses(tests - misses, bytes)
     }
 
     /// Runs Hyperscan for each group that has at least `fewest` of `tests`.
@@ -107,16 +130,20 @@ impl Bank {
         groups.fold(tests, |left, group| left - group.misses(bytes))
     }
 
-    /// Runs `tests` on a variant that has passed their gates. Returns those that match, and those
-    /// that ran out of their budget.
-    pub fn run(&self, tests: TestSet, bytes: &[u8], mask: ByteMask) -> (TestSet, TestSet) {
-        let tests = self.filter(tests, bytes);
+    /// Runs the operators of `tests`. Returns those that match, and those that ran out of their
+    /// budget.
+    pub fn confirm(&self, tests: TestSet, bytes: &[u8], mask: ByteMask) -> (TestSet, TestSet) {
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
         for index in tests.iter() {
             let Test { operator, negated, .. } = &self.tests[index];
             let found = match **operator {
                 Operator::Sqli if !injection::may_be_sqli(bytes, mask) => Ok(false),
-                _ => operator.test(bytes, Manner::default(), |_, _| ()),
+                _ => operator.test_guided(
+                    bytes,
+                    self.automata.of(index),
+                    Manner::default(),
+                    |_, _| (),
+                ),
             };
             match found {
                 Ok(found) if found == *negated => {}

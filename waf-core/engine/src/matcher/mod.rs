@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use weir_seclang::Transformation;
 
+pub(crate) use self::automaton::Automaton;
 use self::bank::Bank;
 pub use self::cache::{Cache, Matchers};
 pub use self::scan::{Matches, Scan};
@@ -103,6 +104,11 @@ impl Matcher {
     /// Every test, in exactly one unit each. They are in the order of their first rules.
     pub fn units(&self) -> &[Unit] {
         &self.units
+    }
+
+    /// The automaton that can guide the test's operator.
+    pub(crate) fn guide(&self, test: usize) -> Option<&Automaton> {
+        self.banks[test / TestSet::CAPACITY].automata.of(test % TestSet::CAPACITY)
     }
 
     /// Whether the test has a gate, and whether Hyperscan searches for it.

@@ -5,7 +5,7 @@
 //! `[a&&b]`, `[[a]]`, `\v`), which would make a filter lose matches. What it is not sure of has
 //! no outline, and then goes to PCRE2 unfiltered. It is given only patterns that PCRE2 has compiled.
 
-use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, Look, Repetition};
+use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Look, Repetition};
 
 /// The outline of `pattern` under `DOTALL` and `MULTILINE`.
 pub fn outline(pattern: &[u8]) -> Option<Hir> {
@@ -20,6 +20,15 @@ pub fn of_phrases(phrases: &[Vec<u8>]) -> Hir {
     let either_case = |&byte: &u8| Hir::class(Class::Bytes(folded(ranges(&[(byte, byte)]), flags)));
     let phrase = |phrase: &Vec<u8>| Hir::concat(phrase.iter().map(either_case).collect());
     Hir::alternation(phrases.iter().map(phrase).collect())
+}
+
+/// The largest part of an outline that is a sequence. Every match holds a match of each part.
+pub fn largest_part(outline: &Hir) -> Option<&Hir> {
+    fn size(hir: &Hir) -> usize {
+        1 + hir.kind().subs().iter().map(size).sum::<usize>()
+    }
+    let HirKind::Concat(parts) = outline.kind() else { return None };
+    parts.iter().filter(|it| it.properties().minimum_len() > Some(0)).max_by_key(|it| size(it))
 }
 
 #[derive(Clone, Copy)]

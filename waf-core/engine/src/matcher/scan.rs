@@ -44,7 +44,7 @@ pub struct Scan {
 struct Value {
     wanted: TestSet,
     hits: TestSet,
-    /// Tests that ran out of their budget. They never become known.
+    /// Tests that ran out of their budget, or are left to the evaluator. They never become known.
     undecided: TestSet,
     work: Range<usize>,
 }
@@ -75,8 +75,11 @@ impl Scan {
         for (variant, bytes) in self.variants.iter(value) {
             let open = tests.gates.passed(variant.tests, variant.mask, bytes.len()) - hits;
             if value.len() > LONGEST_DEFERRED {
-                let (found, exhausted) = tests.run(open, bytes, variant.mask);
-                (hits, undecided) = (hits | found, undecided | exhausted);
+                // What the filters leave of these is likely to match. The evaluator would search
+                // again for the captures, and no cache takes so long a value, so it alone does.
+                let open = tests.filter(open, bytes);
+                let (found, exhausted) = tests.confirm(open - tests.guided, bytes, variant.mask);
+                (hits, undecided) = (hits | found, undecided | exhausted | open & tests.guided);
             } else if !open.is_empty() {
                 let start = self.bytes.len();
                 self.bytes.extend_from_slice(bytes);
@@ -99,9 +102,10 @@ impl Scan {
             let tests = (work.open & unit.tests) - value.hits;
             if !tests.is_empty() {
                 let bytes = &self.bytes[work.bytes.clone()];
-                let (hits, undecided) = match self.is_exhausted {
-                    true => (TestSet::EMPTY, matcher.banks[unit.bank].filter(tests, bytes)),
-                    false => matcher.banks[unit.bank].run(tests, bytes, work.mask),
+                let left = matcher.banks[unit.bank].filter(tests, bytes);
+                let (hits, undecided) = match self.is_exhausted || left.is_empty() {
+                    true => (TestSet::EMPTY, left),
+                    false => matcher.banks[unit.bank].confirm(left, bytes, work.mask),
                 };
                 self.is_exhausted |= !undecided.is_empty();
                 value.hits |= hits;

@@ -18,6 +18,7 @@ use self::compare::Comparison;
 use self::encoding::ByteRanges;
 use self::phrases::Phrases;
 use crate::Deviations;
+use crate::matcher::Automaton;
 use crate::regex::{Allowance, Budget, Exhausted, Regex};
 
 /// An operator whose result depends on nothing but the value.
@@ -120,6 +121,23 @@ impl Operator {
                 Some(start..start + text.len())
             }
         }
+    }
+
+    /// [`test`](Self::test), for which `guide` may show a regular expression where to look.
+    pub(crate) fn test_guided(
+        &self,
+        value: &[u8],
+        guide: Option<&Automaton>,
+        manner: Manner,
+        mut capture: impl FnMut(usize, &[u8]),
+    ) -> Result<bool, Exhausted> {
+        let (Self::Regex(regex), Some(guide), Budget::Linear) = (self, guide, manner.budget) else {
+            return self.test(value, manner, capture);
+        };
+        let found = regex.search_among(value, guide.starts(value), |groups| {
+            groups.iter().for_each(|(number, range)| capture(number, &value[range]));
+        });
+        Ok(found?.is_some())
     }
 
     /// Whether it matches `value`. On a match, `capture` gets what a `capture` action stores:

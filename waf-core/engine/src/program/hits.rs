@@ -11,7 +11,7 @@ use super::Program;
 use super::source::{Origin, Source};
 use crate::input::Inputs;
 use crate::learning::{Entry, Memory, Query};
-use crate::matcher::{Matches, Scan, TestSet, Unit};
+use crate::matcher::{Automaton, Matches, Scan, TestSet, Unit};
 use crate::rules::model::{Key, Selection};
 
 /// How many values are matched together, which bounds the memory that a large body takes.
@@ -61,6 +61,7 @@ struct Hit {
 
 /// The hits of one test.
 pub struct TestHits<'a> {
+    pub guide: Option<&'a Automaton>,
     hits: &'a [Hit],
     bank: usize,
     bit: usize,
@@ -252,6 +253,7 @@ impl Hits {
         let (_, test) = self.program.tests[rule].filter(|&(tested, _)| tested == depth)?;
         let (bank, bit) = (test / TestSet::CAPACITY, test % TestSet::CAPACITY);
         Some(TestHits {
+            guide: self.program.matcher.guide(test),
             hits: if self.any[bank].contains(bit) { &self.hits } else { &[] },
             bank,
             bit,
