@@ -3,26 +3,27 @@
 
 #![allow(unsafe_code)]
 
+mod keywords;
 mod sql_gate;
 
 use std::cell::RefCell;
 use std::ffi::{c_char, c_int, c_void};
+use std::mem::MaybeUninit;
 use std::ptr;
 
 pub use self::sql_gate::may_be_sqli;
 use crate::byte_mask::ByteMask;
 use crate::c_string::until_nul;
 
+type LookUp = unsafe extern "C" fn(*mut c_void, c_int, *const c_char, usize) -> c_char;
+
 #[link(name = "modsecurity")]
 unsafe extern "C" {
     fn libinjection_sqli(text: *const c_char, len: usize, fingerprint: *mut c_char) -> c_int;
     fn libinjection_xss(text: *const c_char, len: usize) -> c_int;
-    fn libinjection_sqli_lookup_word(
-        state: *mut c_void,
-        kind: c_int,
-        word: *const c_char,
-        len: usize,
-    ) -> c_char;
+    fn libinjection_sqli_init(state: *mut c_void, text: *const c_char, len: usize, flags: c_int);
+    fn libinjection_sqli_callback(state: *mut c_void, look_up: LookUp, context: *mut c_void);
+    fn libinjection_is_sqli(state: *mut c_void) -> c_int;
 }
 
 /// The kinds of the first SQL tokens of an injection, such as `s&1c`.
@@ -66,19 +67,17 @@ pub fn sqli(value: &[u8]) -> Option<Fingerprint> {
     (found != 0).then_some(Fingerprint(fingerprint))
 }
 
-/// The kind of token that libinjection's table gives `word`, in either case, or NUL if it lacks it.
-fn look_up(word: &[u8]) -> u8 {
-    const LOOKUP_WORD: c_int = 1;
-    // SAFETY: this kind of look-up ignores the state, and reads `word` only up to the length.
-    let kind = unsafe {
-        libinjection_sqli_lookup_word(
-            ptr::null_mut(),
-            LOOKUP_WORD,
-            word.as_ptr().cast(),
-            word.len(),
-        )
-    };
-    kind as u8
+/// Whether [`sqli`] finds anything, by the same steps but with quicker look-ups.
+pub fn is_sqli(value: &[u8]) -> bool {
+    // The library's state takes under 600 bytes in every release.
+    let mut state = MaybeUninit::<[u64; 256]>::uninit();
+    let state = state.as_mut_ptr().cast();
+    // SAFETY: as in `sqli`. The first call fills the state, which lives until the last returns.
+    with_padding(value, |text| unsafe {
+        libinjection_sqli_init(state, text, value.len(), 0);
+        libinjection_sqli_callback(state, keywords::answer, ptr::null_mut());
+        libinjection_is_sqli(state) != 0
+    })
 }
 
 /// Whether `value` looks like cross-site scripting.

@@ -13,7 +13,7 @@
 //!
 //! So the gate finds the words as libinjection would, and looks them up in libinjection's table.
 
-use super::look_up;
+use super::keywords::look_up;
 use crate::byte_mask::ByteMask;
 use crate::c_string::is_space;
 
@@ -123,7 +123,7 @@ mod tests {
     use proptest::sample::select;
     use proptest::test_runner::RngSeed;
 
-    use super::super::sqli;
+    use super::super::{is_sqli, sqli};
     use super::*;
 
     fn passes_gate(value: &[u8]) -> bool {
@@ -194,9 +194,10 @@ mod tests {
         })]
 
         #[test]
-        fn the_gate_loses_nothing(pieces in prop::collection::vec(select(PIECES), 0..9)) {
+        fn neither_the_gate_nor_kept_look_ups_lose_anything(pieces in prop::collection::vec(select(PIECES), 0..9)) {
             let value = pieces.concat();
             prop_assert!(passes_gate(&value) || sqli(&value).is_none(), "{}", value.escape_ascii());
+            prop_assert_eq!(is_sqli(&value), sqli(&value).is_some());
         }
     }
 }
