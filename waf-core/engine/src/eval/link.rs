@@ -27,10 +27,10 @@ pub struct Buffers {
     /// One target's values under their full names. They are copies, for matching changes the
     /// variables that some of them come from.
     selected: Pairs,
-    transformed: [Vec<u8>; 2],
+    pub transformed: [Vec<u8>; 2],
     /// For expanding macros.
-    pub(super) text: Vec<u8>,
-    pub(super) name: Vec<u8>,
+    pub text: Vec<u8>,
+    pub name: Vec<u8>,
     /// Where the operator that ran last found its match, if it knows.
     span: Option<Range<usize>>,
     /// The same for each of the newest `MATCHED_VARS`: those that this rule has yet to log.
@@ -72,21 +72,19 @@ impl Evaluator<'_> {
         let place = Place { rule, depth, condition, guide: hits.as_ref().and_then(|it| it.guide) };
         let mut selected = mem::take(&mut self.buffers.selected);
         let mut matched = false;
+        let is_narrowed = self.state.is_narrowed(index, self.rules);
         for target in &condition.targets {
             selected.clear();
-            if let Some(removed) = self.removed_members(index, depth, target) {
-                let keep = |key: &[u8], value: &[u8]| {
-                    if !self.omits(target, key)
-                        && !removed.clone().any(|filter| filter.takes(key))
-                        && !self.state.exemptions.hides(index, target.selection.variable, key)
-                    {
-                        push_named(&mut selected, target, key, value);
-                    }
-                };
-                match &hits {
-                    Some(hits) => hits.select(&target.selection, self.inputs, keep),
-                    None => self.select(place, target, keep),
+            let keep = |key: &[u8], value: &[u8]| {
+                if !(self.omits(target, key)
+                    || is_narrowed && self.hides(index, depth, target, key))
+                {
+                    push_named(&mut selected, target, key, value);
                 }
+            };
+            match &hits {
+                Some(hits) => hits.select(&target.selection, self.inputs, keep),
+                None => self.select(place, target, keep),
             }
             for (name, value) in selected.iter() {
                 matched |= self.transform_and_test(place, name, value);
@@ -115,25 +113,20 @@ impl Evaluator<'_> {
         }
     }
 
-    /// The filters that `ctl` actions have put on the target, or none if they took all of it.
-    fn removed_members(
-        &self,
-        index: usize,
-        depth: usize,
-        target: &Target,
-    ) -> Option<impl Iterator<Item = &KeyFilter> + Clone> {
+    /// Whether a `ctl` action or a site's exclusion has taken this member from the target.
+    #[inline(never)]
+    fn hides(&self, index: usize, depth: usize, target: &Target, member: &[u8]) -> bool {
         let (variable, key) = (target.selection.variable, &target.selection.key);
-        let removals = self.state.removals.iter().map(|&removal| &self.rules.removals[removal]);
-        let filters = removals
-            .filter(move |removal| depth == 0 && removal.rules.contains(index))
-            .filter_map(|removal| removal.target.as_ref())
-            .filter_map(move |(removed, filter)| (*removed == variable).then_some(filter));
-        let takes_all = |filter: &Option<KeyFilter>| match filter {
+        let takes = |filter: &Option<KeyFilter>| match filter {
             None => matches!(key, Key::All),
-            Some(KeyFilter::Exactly(name)) => key.name() == Some(name),
-            Some(_) => false,
+            Some(KeyFilter::Exactly(name)) if key.name() == Some(name) => true,
+            Some(filter) => filter.takes(member),
         };
-        (!filters.clone().any(takes_all)).then(|| filters.flatten())
+        (self.state.removals.iter().map(|&removal| &self.rules.removals[removal]))
+            .filter(|removal| depth == 0 && removal.rules.contains(index))
+            .filter_map(|removal| removal.target.as_ref())
+            .any(|(removed, filter)| *removed == variable && takes(filter))
+            || self.state.exemptions.hides(index, variable, member)
     }
 
     fn omits(&self, target: &Target, key: &[u8]) -> bool {

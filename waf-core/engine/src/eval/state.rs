@@ -123,6 +123,12 @@ impl State {
         } = *other;
     }
 
+    /// Whether a `ctl` or an exclusion may have taken targets from the rule at `index`.
+    pub fn is_narrowed(&self, index: usize, rules: &Rules) -> bool {
+        self.removals.iter().any(|&removal| rules.removals[removal].rules.contains(index))
+            || self.exemptions.hidden(index).next().is_some()
+    }
+
     /// The key of the collection's record; until an action opens one, the empty key.
     pub fn record_key(&self, collection: Variable) -> &[u8] {
         let opened = self.records.iter().rfind(|(name, _)| *name == collection.name().as_bytes());

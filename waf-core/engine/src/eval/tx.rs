@@ -48,7 +48,24 @@ impl Writes {
     }
 
     pub fn append(&mut self, later: &Self) {
-        later.places.iter().for_each(|(slot, place)| self.push(*slot, place.of(&later.values)));
+        later.iter().for_each(|(slot, value)| self.push(slot, value));
+    }
+
+    /// What must hold before `writes` for these values to be there after them, if anything can.
+    pub fn before(&self, writes: &Self) -> Option<Self> {
+        let mut left = Self::default();
+        for (slot, value) in self.iter() {
+            match writes.iter().rfind(|&(written, _)| written == slot) {
+                Some((_, written)) if written != value => return None,
+                Some(_) => {}
+                None => left.push(slot, value),
+            }
+        }
+        Some(left)
+    }
+
+    fn iter(&self) -> impl DoubleEndedIterator<Item = (Slot, Option<&[u8]>)> {
+        self.places.iter().map(|(slot, place)| (*slot, place.of(&self.values)))
     }
 }
 
@@ -72,6 +89,20 @@ impl Tx {
 
     pub fn get(&self, slot: Slot) -> Option<&[u8]> {
         self.places[slot].of(&self.values)
+    }
+
+    /// Whether each of these members has that value already.
+    pub fn has(&self, values: &Writes) -> bool {
+        // They are a digit or two, which a call to `memcmp` would take longer over.
+        values.iter().all(|(slot, expected)| match (self.get(slot), expected) {
+            (Some(value), Some(expected)) => value.iter().eq(expected),
+            (value, expected) => value == expected,
+        })
+    }
+
+    /// Whether there are members beyond the fixed slots.
+    pub fn has_unnamed_members(&self) -> bool {
+        !self.names.is_empty()
     }
 
     /// Each rule's writes are made once in a transaction, so what they leave behind is bounded.

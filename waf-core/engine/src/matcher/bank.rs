@@ -137,7 +137,9 @@ impl Bank {
         for index in tests.iter() {
             let Test { operator, negated, .. } = &self.tests[index];
             let found = match **operator {
-                Operator::Sqli if !injection::may_be_sqli(bytes, mask) => Ok(false),
+                Operator::Sqli => {
+                    Ok(injection::may_be_sqli(bytes, mask) && injection::is_sqli(bytes))
+                }
                 _ => operator.test_guided(
                     bytes,
                     self.automata.of(index),

@@ -4,7 +4,7 @@ use weir_seclang::Transformation;
 
 use super::TestSet;
 use crate::byte_mask::ByteMask;
-use crate::transform::{Transformer, trigger};
+use crate::transform::{Transformer, only_thins, trigger};
 
 pub struct Chains {
     roots: Vec<Step>,
@@ -12,6 +12,9 @@ pub struct Chains {
     multi_match: TestSet,
     /// Each transformation in the trie that needs certain bytes to act, as a bit, and those bytes.
     triggers: Vec<(u64, ByteMask)>,
+    /// For the transformations that do more than thin a value: the bytes that they need, if they
+    /// need any, and the tests that have them.
+    decoders: Vec<(Option<ByteMask>, TestSet)>,
 }
 
 struct Step {
@@ -45,7 +48,7 @@ pub struct Variants {
 }
 
 /// So long a string has nearly every kind of byte, and to assume them all is always sound.
-fn mask_of(bytes: &[u8]) -> ByteMask {
+pub fn mask_of(bytes: &[u8]) -> ByteMask {
     if bytes.len() > 1 << 20 { ByteMask::ALL } else { ByteMask::of(bytes) }
 }
 
@@ -56,8 +59,8 @@ fn bit(transformation: Transformation) -> u64 {
 impl Chains {
     /// Takes each test's transformations, and whether it has `multiMatch`.
     pub fn new<'a>(chains: impl Iterator<Item = (&'a [Transformation], bool)>) -> Self {
-        let mut trie =
-            Self { roots: Vec::new(), multi_match: TestSet::EMPTY, triggers: Vec::new() };
+        let (roots, multi_match, triggers, decoders) = Default::default();
+        let mut trie = Self { roots, multi_match, triggers, decoders };
         for (test, (chain, multi_match)) in chains.enumerate() {
             if multi_match {
                 trie.multi_match.insert(test);
@@ -66,6 +69,13 @@ impl Chains {
             for (depth, &transformation) in chain.iter().enumerate() {
                 let needs = trigger(transformation).map(|bytes| (bit(transformation), bytes));
                 trie.triggers.extend(needs.filter(|needs| !trie.triggers.contains(needs)));
+                if !only_thins(transformation) {
+                    let needs = trigger(transformation);
+                    match trie.decoders.iter_mut().find(|known| known.0 == needs) {
+                        Some((_, tests)) => tests.insert(test),
+                        None => trie.decoders.push((needs, [test].into_iter().collect())),
+                    }
+                }
                 let known = steps.iter().position(|step| step.transformation == transformation);
                 let index = known.unwrap_or_else(|| {
                     let (tests, next) = (TestSet::EMPTY, Vec::new());
@@ -80,18 +90,26 @@ impl Chains {
         trie
     }
 
-    /// Fills `variants` with the strings that `tests` are to see for `value`.
+    /// The tests whose chains may do more than thin a value that keeps within these kinds.
+    #[inline]
+    pub fn decoding(&self, kinds: ByteMask) -> TestSet {
+        let acting = self.decoders.iter().filter(|it| it.0.is_none_or(|it| it.intersects(kinds)));
+        acting.fold(TestSet::EMPTY, |all, &(_, tests)| all | tests)
+    }
+
+    /// Fills `variants` with the strings that `tests` are to see for `value`, which has `mask`.
     pub fn apply(
         &self,
         transformer: &Transformer,
         value: &[u8],
+        mask: ByteMask,
         tests: TestSet,
         variants: &mut Variants,
     ) {
         variants.used = 0;
         variants.changes.clear();
         let mut walk = Walk { chains: self, transformer, value, tests, variants };
-        walk.add(mask_of(value));
+        walk.add(mask);
         walk.variants.pool[0].tests = tests;
         walk.take(&self.roots, 0);
     }

@@ -14,6 +14,8 @@ const CLAUSES: usize = 4;
 const CLAUSES_CARRIED: usize = 8;
 /// Minimum lengths above this one are rounded down to it.
 const LONGEST: usize = 31;
+/// Up to this many gates are quicker to test one by one.
+const FEW: usize = 12;
 
 /// What every value that one operator matches has.
 #[derive(Clone, Debug, Default)]
@@ -133,6 +135,8 @@ pub fn commonness(clause: ByteMask) -> u32 {
 
 /// The gates of a bank.
 pub struct Gates {
+    /// By test, filled up with every kind. A value that satisfies one clause has some kind.
+    clauses: Vec<[ByteMask; CLAUSES]>,
     /// For each nibble of a mask and each value of it, the tests whose first, second, ... clause
     /// those kinds satisfy.
     satisfied: Vec<[[TestSet; CLAUSES]; 16]>,
@@ -152,7 +156,11 @@ impl Gates {
             std::array::from_fn(|nth| tests(&|gate| gate.clauses.get(nth).is_some_and(satisfies)))
         };
         let nibble = |index| std::array::from_fn(|bits| satisfied_by((bits as u64) << (4 * index)));
+        let clause = |gate: &Gate, nth: usize| gate.clauses.get(nth).copied();
         Self {
+            clauses: (gates.iter())
+                .map(|gate| std::array::from_fn(|nth| clause(gate, nth).unwrap_or(ByteMask::ALL)))
+                .collect(),
             satisfied: (0..16).map(nibble).collect(),
             unconstrained: std::array::from_fn(|nth| tests(&|gate| gate.clauses.len() <= nth)),
             long_enough: std::array::from_fn(|length| {
@@ -162,10 +170,15 @@ impl Gates {
     }
 
     /// Those of `tests` whose gates a value with this mask and length passes.
+    #[inline]
     pub fn passed(&self, tests: TestSet, mask: ByteMask, length: usize) -> TestSet {
         let tests = tests & self.long_enough[length.min(LONGEST)];
-        if (tests - self.unconstrained[0]).is_empty() {
-            return tests;
+        let gated = tests - self.unconstrained[0];
+        if gated.len() <= FEW {
+            let passes = |test: usize| {
+                self.clauses[test].iter().fold(true, |all, clause| all & clause.intersects(mask))
+            };
+            return tests - gated.filter(|test| !passes(test));
         }
         let mut clauses = self.unconstrained;
         for (index, by_bits) in self.satisfied.iter().enumerate() {

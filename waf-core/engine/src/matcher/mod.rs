@@ -25,6 +25,7 @@ use weir_seclang::Transformation;
 pub(crate) use self::automaton::Automaton;
 use self::bank::Bank;
 pub use self::cache::{Cache, Matchers};
+pub(crate) use self::outline::outline;
 pub use self::scan::{Matches, Scan};
 pub use self::test_set::TestSet;
 use crate::learning::Fingerprint;

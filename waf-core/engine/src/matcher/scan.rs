@@ -2,9 +2,10 @@
 
 use std::ops::{BitOr, Range};
 
-use super::chains::Variants;
+use super::chains::{Variants, mask_of};
 use super::{Matcher, TestSet, Unit};
 use crate::byte_mask::ByteMask;
+use crate::transform::kinds_after_thinning;
 
 /// A value longer than this is matched as it is added, since keeping its variants would be dear.
 const LONGEST_DEFERRED: usize = 4096;
@@ -65,13 +66,16 @@ impl Scan {
         let (number, first_work) = (self.values.len(), self.work.len());
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
         let tests = &matcher.banks[bank];
-        let mut left = wanted;
+        // A test whose chain can only thin the value fails its gate after it if it does before.
+        let (mask, thinned) = (mask_of(value), kinds_after_thinning);
+        let decoding = wanted & tests.chains.decoding(thinned(mask));
+        let mut left = decoding | tests.gates.passed(wanted - decoding, thinned(mask), value.len());
         for group in tests.streamed.iter().filter(|_| value.len() > LONGEST_COPIED) {
             if !(group.tests() & wanted).is_empty() {
                 left -= group.misses(&matcher.transformer, value);
             }
         }
-        tests.chains.apply(&matcher.transformer, value, left, &mut self.variants);
+        tests.chains.apply(&matcher.transformer, value, mask, left, &mut self.variants);
         for (variant, bytes) in self.variants.iter(value) {
             let open = tests.gates.passed(variant.tests, variant.mask, bytes.len()) - hits;
             if value.len() > LONGEST_DEFERRED {

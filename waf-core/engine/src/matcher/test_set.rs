@@ -35,6 +35,20 @@ impl TestSet {
         self.0[test / 64] |= 1 << (test % 64);
     }
 
+    /// Those of its tests for which `keep` holds. It does not branch on the answers.
+    #[inline]
+    pub fn filter(self, keep: impl Fn(usize) -> bool) -> Self {
+        Self(std::array::from_fn(|index| {
+            let (mut left, mut kept) = (self.0[index], 0);
+            while left != 0 {
+                let bit = left.trailing_zeros();
+                kept |= u64::from(keep(index * 64 + bit as usize)) << bit;
+                left &= left - 1;
+            }
+            kept
+        }))
+    }
+
     /// Its tests, in ascending order.
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
         let mut index = 0;

@@ -112,7 +112,8 @@ impl Access<'_> {
         cells
     }
 
-    fn of_rule(self, rule: &Rule) -> (Cells, Cells) {
+    /// What the rule may read, and what it may write.
+    pub fn of_rule(self, rule: &Rule) -> (Cells, Cells) {
         let (mut read, mut written) = (self.none(), self.none());
         for link in &rule.links {
             read |= self.read_by_condition(link);

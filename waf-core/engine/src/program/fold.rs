@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use fixedbitset::FixedBitSet;
 use weir_seclang::{Assignment, Phase, Variable};
 
-use super::dependency::may_name;
+use super::dependency::{Access, may_name};
 use crate::Pairs;
 use crate::eval::{Buffers, Evaluator, State, Tx, Writes};
 use crate::input::Inputs;
@@ -59,6 +59,20 @@ pub struct Outcome {
     pub next: usize,
 }
 
+impl Outcome {
+    /// Adds what the rules that run next do.
+    pub fn append(&mut self, then: &Self) {
+        self.writes.append(&then.writes);
+        if then.clears {
+            self.matched.clear();
+        }
+        self.matched.append(&then.matched);
+        self.clears |= then.clears;
+        self.passes |= then.passes;
+        self.next = then.next;
+    }
+}
+
 pub struct Folding {
     /// By rule index.
     pub fates: Vec<Fate>,
@@ -82,8 +96,22 @@ pub fn nothing(rules: &Rules) -> Folding {
 }
 
 pub fn fold(rules: &Rules) -> Folding {
+    walk(rules, None).folding
+}
+
+/// Folds as if every rule that stays open missed. By rule index: the members of `TX` that it may
+/// read, with the values that they have then, and its outcome for those.
+pub fn calmly(rules: &Rules) -> Vec<Option<(Writes, Outcome)>> {
+    let Folder { folding, reads, .. } = walk(rules, Some(vec![Writes::default(); rules.len()]));
+    let both = reads.into_iter().flatten().zip(folding.fates);
+    both.map(|(read, fate)| if let Fate::Folded(it) = fate { Some((read, it)) } else { None })
+        .collect()
+}
+
+fn walk(rules: &Rules, reads: Option<Vec<Writes>>) -> Folder<'_> {
     let mut folder = Folder {
         rules,
+        reads,
         inputs: Inputs::new(rules.config.settings.clone(), &rules.wanted),
         state: State::new(rules),
         buffers: Buffers::default(),
@@ -110,7 +138,7 @@ pub fn fold(rules: &Rules) -> Folding {
         // Any later phase may be left out, with what it would have set.
         if phase <= Phase::RequestHeaders as usize { entry = exit } else { entry.merge(&exit) }
     }
-    folder.folding
+    folder
 }
 
 struct Folder<'a> {
@@ -123,6 +151,8 @@ struct Folder<'a> {
     /// What is known wherever a rule may deny, from where the logging phase follows.
     denied: Option<Facts>,
     folding: Folding,
+    /// Only for folding [`calmly`].
+    reads: Option<Vec<Writes>>,
 }
 
 impl Folder<'_> {
@@ -135,6 +165,11 @@ impl Folder<'_> {
         if rule.removed {
             self.arrive(index + 1, facts);
             return Fate::Removed;
+        }
+        if let Some(reads) = &mut self.reads {
+            let read = Access(slots).of_rule(rule).0;
+            let known = read.ones().filter(|&it| it < slots.len() && !facts.unknown.contains(it));
+            known.for_each(|slot| reads[index].push(slot, facts.tx.get(slot)));
         }
         let mut outcome = Outcome { next: index + 1, ..Outcome::default() };
         let mut is_all_known = true;
@@ -155,7 +190,9 @@ impl Folder<'_> {
         }
         outcome.matched = self.state.matched.clone();
 
-        if !outcome.clears {
+        if self.reads.is_some() && !outcome.clears && holding < rule.links.len() {
+            is_all_known = false;
+        } else if !outcome.clears {
             facts.forget_writes(rule, holding, slots);
             if rule.effects().any(|effect| matches!(effect, Effect::Disrupt(Disruption::Deny))) {
                 match &mut self.denied {

@@ -1,10 +1,12 @@
 //! The cheap half of a compiled rule set: which rules a request must visit, and which tests each
 //! of its values is for.
 
+mod calm;
 mod dependency;
 mod early;
 mod fold;
 mod hits;
+mod screen;
 mod source;
 mod summary;
 
@@ -15,10 +17,12 @@ use fixedbitset::FixedBitSet;
 use strum::{EnumCount, IntoEnumIterator};
 use weir_seclang::Phase;
 
+use self::calm::Calm;
 pub use self::early::Stop;
 pub use self::fold::Outcome;
 use self::fold::{Fate, Folding};
 pub use self::hits::Hits;
+use self::screen::Screen;
 use self::source::{Class, Origin, Source};
 pub use self::summary::{EarlyStopping, Summary, Treatment};
 use crate::Tuning;
@@ -44,6 +48,10 @@ pub struct Program {
     pub visited_unfolded: FixedBitSet,
     /// By rule index: what it and the folded rules that follow it do.
     pub outcomes: Vec<Option<Outcome>>,
+    /// By rule index: what it and the rules after it do for the usual request.
+    pub calm: Vec<Option<Box<Calm>>>,
+    /// By rule index: a quicker way to find that its chain fails.
+    pub screens: Vec<Option<Box<Screen>>>,
     /// The `ctl` removals, by index, that change a rule on which folding relies.
     pub upsetting: FixedBitSet,
     /// By phase: the tests of its rules; and how it can stop early, or why not.
@@ -88,6 +96,8 @@ impl Program {
         let watched = rules_where(&|index| matches!(tests[index], Some((0, _))));
         let is_visited = |index| !watched.contains(index) && !rules.removed.contains(index);
         let matcher = Matcher::shared(&distinct, rules.config.transformer.clone(), cache);
+        let screen_of =
+            |rule| tuning.matcher.then(|| Screen::of(rule, &rules.slots, cache))?.map(Box::new);
         let mut program = Self {
             matcher,
             tests_by_phase: Vec::new(),
@@ -100,6 +110,11 @@ impl Program {
             }),
             visited_unfolded: rules_where(&is_visited),
             outcomes: merge_outcomes(rules, &folding.fates),
+            calm: match tuning.folding {
+                true => calm::runs(rules, &folding.fates),
+                false => vec![None; rules.len()],
+            },
+            screens: rules.rules.iter().map(screen_of).collect(),
             upsetting: (0..rules.removals.len())
                 .filter(|&index| rules.removals[index].changes_any(&folding.assumed))
                 .collect(),
@@ -163,7 +178,7 @@ fn test_of(rule: &Rule, depth: usize) -> Option<Test> {
     // A negated operator captures from the very values that make its rule miss.
     let misses_have_no_effect = !(negated && captures);
     let is_settled = condition.targets.iter().all(|target| source::is_settled(target, rule.phase));
-    (misses_have_no_effect && is_settled).then(|| {
+    (misses_have_no_effect && is_settled && !screen::takes_everything(condition)).then(|| {
         let (operator, transformations) = (operator.clone(), condition.transformations.clone());
         Test { operator, negated, transformations, multi_match, audience }
     })
@@ -179,14 +194,7 @@ fn merge_outcomes(rules: &Rules, fates: &[Fate]) -> Vec<Option<Outcome>> {
         if let Some(Some(then)) = outcomes[..phase.end].get(own.next)
             && then.writes.len() + then.matched.len() < MOST_MERGED_WRITES
         {
-            merged.writes.append(&then.writes);
-            if then.clears {
-                merged.matched.clear();
-            }
-            merged.matched.append(&then.matched);
-            merged.clears |= then.clears;
-            merged.passes |= then.passes;
-            merged.next = then.next;
+            merged.append(then);
         }
         outcomes[index] = Some(merged);
     }

@@ -132,6 +132,10 @@ impl Key {
         }
     }
 
+    pub fn slot(&self) -> Option<Slot> {
+        if let Self::Slot(slot, _) = self { Some(*slot) } else { None }
+    }
+
     /// The key as written, if it names one member.
     pub fn name(&self) -> Option<&[u8]> {
         match self {

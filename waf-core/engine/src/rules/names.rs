@@ -17,6 +17,8 @@ pub struct SlotNames {
     index: CaselessIndex,
     /// For each pattern that selects from `TX`, the slots whose names it matches.
     by_pattern: Vec<(Arc<Regex>, Vec<Slot>)>,
+    /// For each key with macros, and each selection of all of `TX`: how its names must start.
+    prefixes: Vec<Vec<u8>>,
 }
 
 impl SlotNames {
@@ -40,6 +42,18 @@ impl SlotNames {
         known.map_or(&[], |(_, slots)| slots)
     }
 
+    /// The patterns that select from `TX`, once for each use.
+    pub fn patterns(&self) -> impl Iterator<Item = &Arc<Regex>> {
+        self.by_pattern.iter().map(|(pattern, _)| pattern)
+    }
+
+    /// Whether, patterns aside, just one key in the rules can name a member that starts so.
+    pub fn has_one_key_for(&self, prefix: &[u8]) -> bool {
+        let agrees = |it: &&Vec<u8>| it.iter().zip(prefix).all(|(a, b)| a.eq_ignore_ascii_case(b));
+        let names = self.names.iter().filter(|name| name.len() >= prefix.len());
+        names.chain(&self.prefixes).filter(agrees).count() == 1
+    }
+
     fn intern(&mut self, name: &[u8]) -> Slot {
         self.find(name).unwrap_or_else(|| {
             self.names.push(name.to_vec());
@@ -51,8 +65,8 @@ impl SlotNames {
 
 impl Default for SlotNames {
     fn default() -> Self {
-        let mut slots =
-            Self { names: Vec::new(), index: CaselessIndex::default(), by_pattern: Vec::new() };
+        let (names, index, by_pattern, prefixes) = Default::default();
+        let mut slots = Self { names, index, by_pattern, prefixes };
         for group in 0..Self::CAPTURES {
             slots.intern(group.to_string().as_bytes());
         }
@@ -108,7 +122,10 @@ impl Names {
         }
         self.wanted.variables.insert(variable);
         let key = match &written.key {
-            None => Key::All,
+            None => {
+                self.slots.prefixes.extend((variable == Variable::Tx).then(Vec::new));
+                Key::All
+            }
             Some(syntax::Key::Name(name)) => return self.member(variable, name, at),
             Some(syntax::Key::Pattern(pattern)) => {
                 let pattern = self.key_pattern(pattern, at)?;
@@ -144,7 +161,13 @@ impl Names {
                 Key::Slot(self.slots.intern(name), name.to_vec())
             }
             Some(name) => Key::Name(name.to_vec()),
-            None => Key::Expanded(self.template(name, at)?),
+            None => {
+                let name = self.template(name, at)?;
+                let prefix =
+                    if let Some(Piece::Text(text)) = name.0.first() { &text[..] } else { &[] };
+                self.slots.prefixes.extend((variable == Variable::Tx).then(|| prefix.to_vec()));
+                Key::Expanded(name)
+            }
         };
         Ok(Selection { variable, key })
     }

@@ -48,6 +48,23 @@ impl Transformer {
         changed
     }
 
+    /// What `steps` make of `input`, in one of `buffers` if they change it.
+    pub fn chain<'a>(
+        &self,
+        steps: &[Transformation],
+        input: &'a [u8],
+        [latest, next]: &'a mut [Vec<u8>; 2],
+    ) -> &'a [u8] {
+        let mut is_changed = false;
+        for &step in steps {
+            if self.apply(step, if is_changed { latest } else { input }, next) {
+                std::mem::swap(latest, next);
+                is_changed = true;
+            }
+        }
+        if is_changed { latest } else { input }
+    }
+
     fn transform(&self, transformation: Transformation, input: &[u8], out: &mut Vec<u8>) -> bool {
         use Transformation as T;
         out.clear();
@@ -137,6 +154,35 @@ pub fn trigger(transformation: Transformation) -> Option<ByteMask> {
         T::UrlEncode => ByteMask(!(LETTERS | ByteMask::of(b"A0*")).0),
         T::Utf8ToUnicode => ByteMask::HIGH | ByteMask::CONTROL,
     })
+}
+
+/// Whether `transformation` never lengthens a value, and gives it no kind of byte beyond
+/// [`kinds_after_thinning`]. Nor then does any chain of such steps.
+pub fn only_thins(transformation: Transformation) -> bool {
+    use Transformation::*;
+    matches!(
+        transformation,
+        CmdLine
+            | CompressWhitespace
+            | Lowercase
+            | NormalizePath
+            | NormalizePathWin
+            | RemoveCommentsChar
+            | RemoveNulls
+            | RemoveWhitespace
+            | ReplaceComments
+            | ReplaceNulls
+            | Trim
+            | TrimLeft
+            | TrimRight
+    )
+}
+
+/// Separators, comments and NULs may become spaces, and backslashes slashes.
+pub fn kinds_after_thinning(mask: ByteMask) -> ByteMask {
+    let gained = |from, to| if mask.intersects(from) { to } else { ByteMask::EMPTY };
+    mask | gained(const { ByteMask::of(b",;\t*\0") }, ByteMask::SPACE)
+        | gained(const { ByteMask::of(b"\\") }, const { ByteMask::of(b"/") })
 }
 
 /// Whether libmodsecurity 3.0.14 says that `transformation` changed `input`, given the true
@@ -232,6 +278,7 @@ mod tests {
     const PIECES: &[&[u8]] = &[
         b"%41", b"%u0041", b"+", b"\\", b"&lt", b"&#1", b"/", b".", b"/*", b"*/", b"<!--", b"--",
         b"#", b"0x41", b"0X41", b" ", b"\t", b"\0", b"\xc3\xa9", b"\xa0", b"A", b"a", b"1", b"(",
+        b",", b";", b"..",
     ];
 
     fn values() -> impl Strategy<Value = Vec<u8>> {
@@ -246,6 +293,17 @@ mod tests {
             rng_seed: RngSeed::Fixed(1),
             ..ProptestConfig::default()
         })]
+
+        #[test]
+        fn thinning_adds_no_length_and_only_the_foreseen_kinds(value in values()) {
+            let foreseen = kinds_after_thinning(ByteMask::of(&value));
+            prop_assert_eq!(kinds_after_thinning(foreseen), foreseen);
+            for t in T::iter().filter(|&t| only_thins(t)) {
+                let out = result(&Transformer::default(), t, &value);
+                prop_assert!(out.len() <= value.len(), "{t}");
+                prop_assert_eq!(ByteMask::of(&out) | foreseen, foreseen, "{}", t);
+            }
+        }
 
         #[test]
         fn a_change_is_real_and_has_a_trigger(value in values()) {

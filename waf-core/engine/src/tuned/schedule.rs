@@ -52,7 +52,7 @@ impl Visits {
             if index == rules.end {
                 return Some(index);
             }
-            let after = self.visit(index, hits, evaluator);
+            let after = self.visit(index, omitted.is_none(), hits, evaluator);
             self.is_folded &= after.is_some();
             next = after?;
         }
@@ -76,12 +76,25 @@ impl Visits {
         }
     }
 
-    fn visit(&mut self, index: usize, hits: &Hits, evaluator: &mut Evaluator<'_>) -> Option<usize> {
-        if self.is_folded
-            && let Some(outcome) = &self.program.outcomes[index]
-        {
-            replay(outcome, evaluator.state);
-            return Some(outcome.next);
+    /// Unless the sweep `is_whole`, a calm run might hold a rule that is to be left out.
+    fn visit(
+        &mut self,
+        index: usize,
+        is_whole: bool,
+        hits: &Hits,
+        evaluator: &mut Evaluator<'_>,
+    ) -> Option<usize> {
+        let Program { calm, outcomes, screens, .. } = &*self.program;
+        if self.is_folded {
+            let calm = calm[index].as_ref();
+            let calm = calm.filter(|it| is_whole && it.holds(evaluator.state, evaluator.rules));
+            if let Some(outcome) = calm.map(|it| &it.outcome).or(outcomes[index].as_ref()) {
+                replay(outcome, evaluator.state);
+                return Some(outcome.next);
+            }
+        }
+        if screens[index].as_ref().is_some_and(|screen| screen.passes(index, evaluator)) {
+            return Some(index + 1);
         }
         let removals = evaluator.state.removals.len();
         let next = evaluator.rule(index, Some(hits));

@@ -58,6 +58,15 @@ impl Automaton {
         usize::from(self.table[state * UNIT + self.end]) == MAY_MATCH
     }
 
+    /// Itself, having read the start of a value.
+    pub fn after(&self, start: &[u8]) -> Reader<'_> {
+        Reader { automaton: self, state: self.read(self.idle(Side::Edge), start) }
+    }
+
+    fn read(&self, state: usize, bytes: &[u8]) -> usize {
+        bytes.iter().fold(state, |state, &byte| self.step(state, byte))
+    }
+
     /// The stretches of `value` in which a match may start, in order.
     ///
     /// When the automaton is idle, every attempt that began earlier has failed. When it may have
@@ -79,6 +88,19 @@ impl Automaton {
             next += 1;
             self.may_end_in(state).then_some(first..next)
         })
+    }
+}
+
+/// An automaton that is some way into a value.
+pub struct Reader<'a> {
+    automaton: &'a Automaton,
+    state: usize,
+}
+
+impl Reader<'_> {
+    /// Whether the pattern may match the value, if `rest` ends it.
+    pub fn may_match(&self, rest: &[u8]) -> bool {
+        self.automaton.may_end_in(self.automaton.read(self.state, rest))
     }
 }
 
