@@ -18,6 +18,9 @@ pub struct Args {
     /// Also compile the matcher, and show how each rule is run and each phase can stop early
     #[arg(long)]
     explain: bool,
+    /// Play this traffic, and show the costliest rules and what would make each cheaper
+    #[arg(long, value_name = "TRAFFIC")]
+    profile: Option<PathBuf>,
     #[command(flatten)]
     pruning: crate::pruning::Args,
 }
@@ -48,13 +51,21 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let mut report = removals(&pruned, &options);
     let count = rules.len();
     if forcing.is_empty() {
-        if args.explain {
+        if args.explain || args.profile.is_some() {
             let mut warnings = Vec::new();
             let rules = Arc::new(Rules::compile(&document, Deviations::NONE)?);
-            report += &explanation(&weir_loader::core(rules, &options, &mut warnings)?);
+            let core = weir_loader::core(rules, &options, &mut warnings)?;
+            if args.explain {
+                report += &explanation(&core);
+            }
+            if let Some(traffic) = &args.profile {
+                report += &crate::profile::report(&core, traffic)?;
+            }
             warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         }
         report += &levels(rules, &pruned, &options)?;
+    } else if args.profile.is_some() {
+        anyhow::bail!("libmodsecurity evaluates these rules, and only the core can be profiled");
     } else if args.explain {
         eprintln!("note: libmodsecurity evaluates these rules, so there is nothing to explain");
     }

@@ -14,6 +14,7 @@ mod job;
 mod learner;
 
 mod preview;
+mod profile;
 mod pruning;
 mod replay;
 mod run;

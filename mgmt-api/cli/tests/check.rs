@@ -92,3 +92,33 @@ fn explain_gives_the_reason_why_a_phase_cannot_stop_early() {
     let (_, output, _) = weir(&counting, "", &["check", "--explain"]);
     assert!(output.contains("phase 1 cannot stop early: rule 9 writes a persistent"), "{output}");
 }
+
+#[test]
+fn a_profile_says_what_would_make_a_rule_cheaper() {
+    let rules = r#"SecRuleEngine On
+SecRule ARGS "@rx needle" "id:1,deny"
+SecRule ARGS "@rx ." "id:2,pass,nolog"
+SecRule ARGS "!@rx e" "id:3,deny"
+SecRule ARGS "@rx ^zzz" "id:4,deny,t:hexEncode,t:base64Encode,t:sha1,t:hexEncode"
+"#;
+    let uri = format!("/?q={}", "some+text+".repeat(300));
+    let traffic = format!("{}\n", json!({"method": "GET", "uri": uri, "headers": []})).repeat(50);
+    let (code, output, errors) = weir(rules, &traffic, &["check", "--profile=traffic"]);
+    assert_eq!(code, Some(0), "{errors}");
+    let advice = |rule: u32| {
+        let lines = output.lines().skip_while(|line| !line.contains(&format!(": rule {rule}: ")));
+        lines.skip(1).take_while(|line| line.starts_with(' ')).collect::<String>()
+    };
+    assert!(output.contains("over 50 requests") && output.contains("bytes scanned"), "{output}");
+    assert!(advice(2).contains("has no gate") && !advice(1).contains("has no gate"), "{output}");
+    assert!(advice(3).contains("a negated operator"), "{output}");
+    assert!(advice(4).contains("no other rule has its chain"), "{output}");
+}
+
+#[test]
+fn a_profile_needs_sound_traffic() {
+    for (traffic, cause) in [("", "traffic holds no request"), ("\n{\n", "traffic:2")] {
+        let (code, _, errors) = weir(RULES, traffic, &["check", "--profile=traffic"]);
+        assert!(code == Some(1) && errors.contains(cause), "{errors}");
+    }
+}

@@ -46,7 +46,7 @@ pub use settings::{BodyLimit, LimitAction, Settings};
 pub use transaction::{
     Block, Engine, Header, Influences, LogEntry, Refusal, Request, Response, Transaction, Verdict,
 };
-pub use tuned::{Core, Tuning};
+pub use tuned::{Advice, Core, Profiler, RuleCost, Tuning};
 
 /// For property tests that give the same cases on every run.
 #[cfg(test)]

@@ -12,11 +12,12 @@ use super::group::Group;
 use super::hyperscan::Mode;
 use super::outline::{largest_part, of_phrases, outline};
 use super::stream::StreamedGroup;
-use super::{Cache, Test, TestSet};
+use super::{Cache, Test, TestSet, Tiers};
 use crate::byte_mask::ByteMask;
 use crate::operator::{Manner, Operator, injection};
 use crate::regex::Exhausted;
 use crate::rules::model::Audience;
+use crate::transform::kinds_after_thinning;
 
 /// Up to this length, automata are quicker than Hyperscan.
 const SHORT: usize = 1024;
@@ -106,36 +107,55 @@ impl Bank {
         }
     }
 
+    /// Those of `tests` that a value with this mask and length is worth transforming for. One
+    /// whose chain can only thin the value fails its gate afterwards if it does so now.
+    #[inline]
+    pub fn prospects(&self, tests: TestSet, mask: ByteMask, length: usize) -> TestSet {
+        let kinds = kinds_after_thinning(mask);
+        let decoding = tests & self.chains.decoding(kinds);
+        decoding | self.gates.passed(tests - decoding, kinds, length)
+    }
+
     /// Takes away tests that cannot match, by the filter that is quickest for this length first.
-    pub fn filter(&self, tests: TestSet, bytes: &[u8]) -> TestSet {
+    pub fn filter(&self, tests: TestSet, bytes: &[u8], read: &mut Tiers) -> TestSet {
         if bytes.len() > SHORT {
-            let left = self.scan(tests, bytes, 1);
-            left - self.automata_misses(left - self.grouped, bytes)
+            let left = self.scan(tests, bytes, 1, read);
+            left - self.automata_misses(left - self.grouped, bytes, read)
         } else {
-            self.scan(tests - self.automata_misses(tests, bytes), bytes, WORTH_A_SHORT_SCAN)
+            let left = tests - self.automata_misses(tests, bytes, read);
+            self.scan(left, bytes, WORTH_A_SHORT_SCAN, read)
         }
     }
 
-    fn automata_misses(&self, tests: TestSet, bytes: &[u8]) -> TestSet {
-        let misses = self.automata.misses(tests, bytes);
-        misses | self.parts.misses(tests - misses, bytes)
+    fn automata_misses(&self, tests: TestSet, bytes: &[u8], read: &mut Tiers) -> TestSet {
+        let misses = self.automata.misses(tests, bytes, &mut read.automata);
+        misses | self.parts.misses(tests - misses, bytes, &mut read.automata)
     }
 
     /// Runs Hyperscan for each group that has at least `fewest` of `tests`.
-    fn scan(&self, tests: TestSet, bytes: &[u8], fewest: usize) -> TestSet {
+    fn scan(&self, tests: TestSet, bytes: &[u8], fewest: usize, read: &mut Tiers) -> TestSet {
         if tests.len() < fewest {
             return tests;
         }
         let groups = self.groups.iter().filter(|group| (tests & group.tests).len() >= fewest);
-        groups.fold(tests, |left, group| left - group.misses(bytes))
+        groups
+            .inspect(|_| read.hyperscan += bytes.len())
+            .fold(tests, |left, group| left - group.misses(bytes))
     }
 
     /// Runs the operators of `tests`. Returns those that match, and those that ran out of their
     /// budget.
-    pub fn confirm(&self, tests: TestSet, bytes: &[u8], mask: ByteMask) -> (TestSet, TestSet) {
+    pub fn confirm(
+        &self,
+        tests: TestSet,
+        bytes: &[u8],
+        mask: ByteMask,
+        read: &mut Tiers,
+    ) -> (TestSet, TestSet) {
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
         for index in tests.iter() {
             let Test { operator, negated, .. } = &self.tests[index];
+            read.operators += bytes.len();
             let found = match **operator {
                 Operator::Sqli => {
                     Ok(injection::may_be_sqli(bytes, mask) && injection::is_sqli(bytes))

@@ -13,6 +13,7 @@ mod fingerprint;
 mod gate;
 mod group;
 mod hyperscan;
+mod measure;
 mod outline;
 mod scan;
 mod stream;
@@ -25,6 +26,8 @@ use weir_seclang::Transformation;
 pub(crate) use self::automaton::Automaton;
 use self::bank::Bank;
 pub use self::cache::{Cache, Matchers};
+pub use self::measure::Tiers;
+pub(crate) use self::measure::{Meter, TestCost, timed};
 pub(crate) use self::outline::outline;
 pub use self::scan::{Matches, Scan};
 pub use self::test_set::TestSet;
@@ -105,6 +108,17 @@ impl Matcher {
     /// Every test, in exactly one unit each. They are in the order of their first rules.
     pub fn units(&self) -> &[Unit] {
         &self.units
+    }
+
+    pub(crate) fn test(&self, test: usize) -> &Test {
+        &self.banks[test / TestSet::CAPACITY].tests[test % TestSet::CAPACITY]
+    }
+
+    /// Whether the test has transformations, and no other's begin with them.
+    pub(crate) fn is_alone(&self, test: usize) -> bool {
+        let chain = &self.test(test).transformations;
+        let tests = self.banks.iter().flat_map(|bank| &bank.tests);
+        !chain.is_empty() && tests.filter(|it| it.transformations.starts_with(chain)).count() == 1
     }
 
     /// The automaton that can guide the test's operator.

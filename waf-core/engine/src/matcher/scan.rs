@@ -3,9 +3,8 @@
 use std::ops::{BitOr, Range};
 
 use super::chains::{Variants, mask_of};
-use super::{Matcher, TestSet, Unit};
+use super::{Matcher, TestSet, Tiers, Unit};
 use crate::byte_mask::ByteMask;
-use crate::transform::kinds_after_thinning;
 
 /// A value longer than this is matched as it is added, since keeping its variants would be dear.
 const LONGEST_DEFERRED: usize = 4096;
@@ -66,10 +65,8 @@ impl Scan {
         let (number, first_work) = (self.values.len(), self.work.len());
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
         let tests = &matcher.banks[bank];
-        // A test whose chain can only thin the value fails its gate after it if it does before.
-        let (mask, thinned) = (mask_of(value), kinds_after_thinning);
-        let decoding = wanted & tests.chains.decoding(thinned(mask));
-        let mut left = decoding | tests.gates.passed(wanted - decoding, thinned(mask), value.len());
+        let (mask, read) = (mask_of(value), &mut Tiers::default());
+        let mut left = tests.prospects(wanted, mask, value.len());
         for group in tests.streamed.iter().filter(|_| value.len() > LONGEST_COPIED) {
             if !(group.tests() & wanted).is_empty() {
                 left -= group.misses(&matcher.transformer, value);
@@ -81,8 +78,9 @@ impl Scan {
             if value.len() > LONGEST_DEFERRED {
                 // What the filters leave of these is likely to match. The evaluator would search
                 // again for the captures, and no cache takes so long a value, so it alone does.
-                let open = tests.filter(open, bytes);
-                let (found, exhausted) = tests.confirm(open - tests.guided, bytes, variant.mask);
+                let open = tests.filter(open, bytes, read);
+                let (found, exhausted) =
+                    tests.confirm(open - tests.guided, bytes, variant.mask, read);
                 (hits, undecided) = (hits | found, undecided | exhausted | open & tests.guided);
             } else if !open.is_empty() {
                 let start = self.bytes.len();
@@ -100,16 +98,16 @@ impl Scan {
 
     /// Settles the unit's tests for every value added so far, and returns those that hit.
     pub fn run(&mut self, matcher: &Matcher, unit: Unit) -> TestSet {
-        let mut found = TestSet::EMPTY;
+        let (mut found, read) = (TestSet::EMPTY, &mut Tiers::default());
         for work in self.work.iter_mut().filter(|work| work.bank == unit.bank) {
             let value = &mut self.values[work.value];
             let tests = (work.open & unit.tests) - value.hits;
             if !tests.is_empty() {
                 let bytes = &self.bytes[work.bytes.clone()];
-                let left = matcher.banks[unit.bank].filter(tests, bytes);
+                let left = matcher.banks[unit.bank].filter(tests, bytes, read);
                 let (hits, undecided) = match self.is_exhausted || left.is_empty() {
                     true => (TestSet::EMPTY, left),
-                    false => matcher.banks[unit.bank].confirm(left, bytes, work.mask),
+                    false => matcher.banks[unit.bank].confirm(left, bytes, work.mask, read),
                 };
                 self.is_exhausted |= !undecided.is_empty();
                 value.hits |= hits;

@@ -115,6 +115,22 @@ impl Hits {
         &self.touched
     }
 
+    /// The values that `phase` reads and no earlier one has, each with a bank and its tests there.
+    pub fn new_values<'a>(
+        &self,
+        program: &'a Program,
+        phase: Phase,
+        inputs: &'a Inputs,
+    ) -> impl Iterator<Item = (usize, &'a [u8], TestSet)> {
+        program.sources_by_phase[phase as usize].iter().flat_map(move |&number| {
+            let source = &program.sources[number];
+            (self.taken[number]..source.origin.len(inputs)).flat_map(move |index| {
+                let (key, value) = source.origin.get(inputs, index);
+                source.class(key).iter().enumerate().map(move |(bank, &tests)| (bank, value, tests))
+            })
+        })
+    }
+
     /// Matches the values that `phase` reads and no earlier one has, for the tests of all phases.
     pub fn match_new_values(&mut self, program: &Program, phase: Phase, inputs: &Inputs) {
         self.add_new_values(program, phase, inputs);

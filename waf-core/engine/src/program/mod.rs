@@ -137,6 +137,11 @@ impl Program {
         !self.folding.assumed.is_disjoint(rules)
     }
 
+    /// The number of the rule's test, if it has one.
+    pub fn test_of(&self, index: usize) -> Option<usize> {
+        self.tests[index].map(|(_, test)| test)
+    }
+
     /// Whether some request can run the rule.
     fn is_live(&self, index: usize) -> bool {
         matches!(self.folding.fates[index], Fate::Open { .. } | Fate::Folded(_))
@@ -144,7 +149,7 @@ impl Program {
 
     /// The tests of the rules at these indices.
     fn tests_of(&self, rules: impl Iterator<Item = usize>) -> Class {
-        source::class(rules.filter_map(|index| Some(self.tests[index]?.1)), self.matcher.banks())
+        source::class(rules.filter_map(|index| self.test_of(index)), self.matcher.banks())
     }
 
     /// Leads values to tests, and tests to rules.

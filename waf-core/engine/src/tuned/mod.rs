@@ -1,5 +1,6 @@
 //! The core: matches values ahead of the rules, and visits only the rules that they touch.
 
+mod profiler;
 mod schedule;
 mod study;
 mod trial;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use weir_seclang::Phase;
 
+pub use self::profiler::{Advice, Profiler, RuleCost};
 use self::schedule::Visits;
 pub use self::study::Study;
 use self::trial::Trials;
@@ -83,6 +85,11 @@ impl Core {
     /// How each rule is run, in running order.
     pub fn summary(&self) -> Vec<Summary> {
         self.program.summary(&self.runnable.rules)
+    }
+
+    /// A transaction that measures the rules.
+    pub fn profiler(&self) -> Profiler {
+        Profiler::timing(self.runnable.clone(), self.program.clone())
     }
 
     /// For each phase from 1 to 4, how it can stop early or why it cannot.

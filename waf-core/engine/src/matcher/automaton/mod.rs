@@ -145,9 +145,13 @@ impl Automata {
         self.by_test[test].as_ref()
     }
 
-    /// Those of `tests` that cannot match `value`.
-    pub fn misses(&self, tests: TestSet, value: &[u8]) -> TestSet {
+    /// Those of `tests` that cannot match `value`. It adds to the count of bytes `read`.
+    pub fn misses(&self, tests: TestSet, value: &[u8], read: &mut usize) -> TestSet {
         let tests = tests & self.tests;
+        if tests.is_empty() {
+            return tests;
+        }
+        *read += tests.len() * value.len();
         let mut waiting = tests.iter().filter_map(|test| Some((test, self.of(test)?)));
         let mut misses = TestSet::EMPTY;
         for left in (1..=tests.len()).rev().step_by(LANES) {
