@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use weir_replay::Record;
 
+/// For each worker of the server.
 const CONNECTIONS: usize = 16;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -28,17 +29,19 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn connect(server: SocketAddr) -> anyhow::Result<Self> {
-        let connections = (0..CONNECTIONS).map(|_| connect(server)).collect::<Result<_, _>>()?;
+    pub fn connect(server: SocketAddr, workers: usize) -> anyhow::Result<Self> {
+        let connections =
+            (0..CONNECTIONS * workers).map(|_| connect(server)).collect::<Result<_, _>>()?;
         Ok(Self { server, connections })
     }
 
     /// Sends each request once, and returns the statuses in the same order.
     pub fn send(&mut self, requests: &[Vec<u8>]) -> anyhow::Result<Vec<u16>> {
         let mut statuses = Vec::with_capacity(requests.len());
-        for turn in 0..requests.len() + CONNECTIONS {
-            let connection = &mut self.connections[turn % CONNECTIONS];
-            if turn >= CONNECTIONS {
+        let count = self.connections.len();
+        for turn in 0..requests.len() + count {
+            let connection = &mut self.connections[turn % count];
+            if turn >= count {
                 let response = read_response(connection).context("reading a response")?;
                 statuses.push(response.status);
                 if response.closes {

@@ -20,7 +20,7 @@ const MILLISECONDS_APART: u64 = 600;
 pub fn run(setup: &Setup) -> anyhow::Result<()> {
     let (origin, now) = (nginx::origin()?, Timestamp::now().as_millisecond() as u64);
     let (first, mut bytes) = (now - STORED * MILLISECONDS_APART, 0);
-    let server = proxy::weir(origin.address, |state, _| {
+    let server = proxy::weir(origin.address, 1, |state, _| {
         bytes = fill(state, first)?;
         Ok(())
     })?;

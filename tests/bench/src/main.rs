@@ -3,10 +3,16 @@
 //!
 //! This crate must know only the `weir` command and the public interfaces of the engines.
 
+mod chart;
 mod client;
 mod engine;
 mod events;
+mod hostile;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod instructions;
+mod latency;
 mod learning;
+mod library;
 mod nginx;
 mod packets;
 mod proxy;
@@ -14,15 +20,20 @@ mod race;
 mod scaling;
 mod server;
 mod sites;
+mod traffic;
+mod workers;
 
 use std::path::PathBuf;
 
+use anyhow::{Context, ensure};
 use clap::{Parser, ValueEnum};
-use weir_conformance::{Crs, Level, Policy, Set};
+use weir_conformance::{Crs, Level, Policy};
 use weir_loader::EngineKind;
 use weir_replay::Record;
 
+use crate::chart::Chart;
 use crate::race::Workload;
+use crate::traffic::Mix;
 
 /// Measures Weir against bare nginx and ModSecurity
 #[derive(Parser)]
@@ -35,18 +46,28 @@ struct Args {
     /// Weir's engines to measure
     #[arg(long, value_delimiter = ',', default_value = "core,assisted,modsecurity")]
     engines: Vec<EngineKind>,
-    /// Write the ablation to this file, as SVG
+    /// Draw proxy.svg and ablation.svg in this folder, if their sections run
+    #[arg(long, value_name = "DIR")]
+    charts: Option<PathBuf>,
+    /// Write the worst requests that the section `hostile` finds to this traffic file
     #[arg(long, value_name = "FILE")]
-    chart: Option<PathBuf>,
+    worst: Option<PathBuf>,
+    /// Where that section starts its search
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
     #[command(flatten)]
-    child: scaling::Child,
+    child: library::Child,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Section {
     /// A worker's CPU time and throughput: bare nginx, ModSecurity's connector, and Weir
     Proxy,
-    /// Each engine's CPU time, without nginx
+    /// The latency that Weir adds at half load, also with TLS and HTTP/2
+    Latency,
+    /// What a second worker costs in CPU time and in memory
+    Workers,
+    /// Each engine's CPU time without nginx, beside Coraza's and zentinel-modsec's
     Engine,
     /// What each stage adds, from libmodsecurity to the learned order, by share of attacks
     Ablation,
@@ -56,6 +77,8 @@ enum Section {
     Cache,
     /// The cost of large requests, at one size and at ten times it
     Scaling,
+    /// A search for the requests that cost the core most for each byte
+    Hostile,
     /// The memory of 200 sites, and the time that an exclusion takes
     Sites,
     /// The time to search a million events
@@ -73,6 +96,18 @@ struct Setup {
     lesson: Vec<Record>,
     /// The rest of it.
     synthetic: Workload,
+    charts: Option<PathBuf>,
+}
+
+impl Setup {
+    /// Writes `chart` to a file of this name, if charts are wanted.
+    fn save(&self, name: &str, chart: &Chart<'_>) -> anyhow::Result<()> {
+        let Some(file) = self.charts.as_ref().map(|folder| folder.join(name)) else {
+            return Ok(());
+        };
+        std::fs::write(&file, chart.svg())
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
 }
 
 fn main() -> anyhow::Result<()> {
@@ -82,8 +117,13 @@ fn main() -> anyhow::Result<()> {
     }
     let sections =
         if args.sections.is_empty() { Section::value_variants() } else { &args.sections };
-    let has_chart = sections.contains(&Section::Ablation);
-    anyhow::ensure!(args.chart.is_none() || has_chart, "--chart needs the section `ablation`");
+    if let Some(folder) = &args.charts {
+        let is_drawn = sections.iter().any(|it| matches!(it, Section::Proxy | Section::Ablation));
+        ensure!(is_drawn, "--charts needs the section `proxy` or `ablation`");
+        ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+    }
+    let searches = sections.contains(&Section::Hostile);
+    ensure!(args.worst.is_none() || searches, "--worst needs the section `hostile`");
     if cfg!(debug_assertions) {
         println!("This build is not optimised, so its figures mean nothing.");
     }
@@ -94,23 +134,25 @@ fn main() -> anyhow::Result<()> {
     println!("libmodsecurity {}, {}", weir_loader::modsecurity_version(), nginx::version()?);
 
     let rounds = args.rounds.into();
-    let mut lesson =
-        Set::Synthetic(learning::LESSON + Workload::records_needed(rounds)).records()?;
-    let records = lesson.split_off(learning::LESSON);
+    let (lesson, records) = Mix::Default.after_lesson(Workload::records_needed(rounds))?;
     let setup = Setup {
         policies: [Policy(crs, Level::Pl1), Policy(crs, Level::Pl2)],
         engines: args.engines,
         rounds,
         lesson,
         synthetic: Workload::fresh(&records),
+        charts: args.charts,
     };
     sections.iter().try_for_each(|section| match section {
         Section::Proxy => proxy::run(&setup),
+        Section::Latency => latency::run(&setup),
+        Section::Workers => workers::run(&setup),
         Section::Engine => engine::run(&setup),
-        Section::Ablation => learning::ablation::run(&setup, args.chart.as_deref()),
+        Section::Ablation => learning::ablation::run(&setup),
         Section::Order => learning::order::run(&setup),
         Section::Cache => learning::cache::run(&setup),
         Section::Scaling => scaling::run(&setup),
+        Section::Hostile => hostile::run(&setup, args.seed, args.worst.as_deref()),
         Section::Sites => sites::run(&setup),
         Section::Events => events::run(&setup),
         Section::Packets => packets::run(&setup),

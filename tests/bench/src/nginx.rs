@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, ensure};
+use tempfile::NamedTempFile;
 
 use crate::server::Server;
 
@@ -27,6 +28,26 @@ pub fn bare(origin: SocketAddr) -> anyhow::Result<Server> {
     proxy(origin, "", "")
 }
 
+/// The same with a further listener, for HTTP/1.1 and HTTP/2 over TLS as Weir sets it up. `pem` is
+/// the certificate and its key.
+pub fn bare_with_tls(
+    origin: SocketAddr,
+    listener: SocketAddr,
+    pem: &str,
+) -> anyhow::Result<Server> {
+    // nginx has read it by the time that it has started.
+    let file = NamedTempFile::new()?;
+    std::fs::write(&file, pem)?;
+    let tls = format!(
+        "listen {listener} ssl http2;
+         ssl_protocols TLSv1.2 TLSv1.3;
+         ssl_certificate \"{file}\";
+         ssl_certificate_key \"{file}\";",
+        file = file.path().display()
+    );
+    proxy(origin, "", &tls)
+}
+
 /// A proxy with Debian's ModSecurity connector.
 pub fn modsecurity(origin: SocketAddr, rules: &Path) -> anyhow::Result<Server> {
     let package = "libnginx-mod-http-modsecurity";
@@ -35,24 +56,26 @@ pub fn modsecurity(origin: SocketAddr, rules: &Path) -> anyhow::Result<Server> {
     proxy(origin, &format!("load_module {CONNECTOR};"), &waf)
 }
 
-fn proxy(origin: SocketAddr, main: &str, waf: &str) -> anyhow::Result<Server> {
+fn proxy(origin: SocketAddr, main: &str, server: &str) -> anyhow::Result<Server> {
     let upstream =
         format!("upstream origin {{ server {origin}; keepalive 64; keepalive_requests 1000000; }}");
-    let location = format!(
-        "{waf}
-         proxy_pass http://origin;
-         proxy_http_version 1.1;
-         proxy_set_header Connection '';
-         proxy_set_header Host $http_host;
-         proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
-         proxy_set_header X-Forwarded-Proto $scheme;"
+    let server = format!(
+        "{server}
+         location / {{
+             proxy_pass http://origin;
+             proxy_http_version 1.1;
+             proxy_set_header Connection '';
+             proxy_set_header Host $http_host;
+             proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+             proxy_set_header X-Forwarded-Proto $scheme;
+         }}"
     );
-    start(main, &upstream, &location)
+    start(main, &upstream, &server)
 }
 
-/// Starts nginx with these directives in its main context, in `http` and in its one location.
-fn start(main: &str, http: &str, location: &str) -> anyhow::Result<Server> {
-    Server::start(|address, folder| {
+/// Starts nginx with these directives in its main context, in `http` and in its one `server`.
+fn start(main: &str, http: &str, server: &str) -> anyhow::Result<Server> {
+    Server::start(1, |address, folder| {
         let configuration = format!(
             "{main}
              daemon off;
@@ -71,7 +94,7 @@ fn start(main: &str, http: &str, location: &str) -> anyhow::Result<Server> {
                  {http}
                  server {{
                      listen {address};
-                     location / {{ {location} }}
+                     {server}
                  }}
              }}"
         );

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
 use weir_replay::Record;
 
 /// Something that requests can be put through.
@@ -12,6 +13,7 @@ pub trait Subject {
 }
 
 /// What one batch of requests cost.
+#[derive(Deserialize, Serialize)]
 pub struct Run {
     pub cpu: Duration,
     pub elapsed: Duration,
@@ -19,10 +21,23 @@ pub struct Run {
     pub blocked: Vec<bool>,
 }
 
+impl Run {
+    /// The CPU time in milliseconds.
+    pub fn millis(&self) -> f64 {
+        self.cpu.as_secs_f64() * 1e3
+    }
+}
+
 pub struct Contender {
     pub name: String,
     pub pace: Pace,
     pub subject: Box<dyn Subject>,
+}
+
+impl Contender {
+    pub fn new(name: &str, pace: Pace, subject: impl Subject + 'static) -> Self {
+        Self { name: name.to_owned(), pace, subject: Box::new(subject) }
+    }
 }
 
 /// No one size of round is both long enough to time in microseconds and bearable in milliseconds.
@@ -83,13 +98,23 @@ impl Workload {
 
 /// One contender's figures, a value for each round.
 #[derive(Default)]
-struct Score {
+pub struct Score {
     cpu_micros: Vec<f64>,
     per_second: Vec<f64>,
     blocked: usize,
 }
 
 impl Score {
+    /// The median CPU time for a request, in microseconds.
+    pub fn cpu(&self) -> f64 {
+        spread(&self.cpu_micros)[1]
+    }
+
+    /// The median of the requests in a second.
+    pub fn rate(&self) -> f64 {
+        spread(&self.per_second)[1]
+    }
+
     fn add(&mut self, run: &Run, common: usize) -> anyhow::Result<()> {
         ensure!(!run.cpu.is_zero(), "the kernel reports no CPU time");
         let requests = run.blocked.len() as f64;
@@ -109,11 +134,26 @@ pub fn spread(values: &[f64]) -> [f64; 3] {
 }
 
 /// Runs the race and prints its table. Ratios are to the first contender, which is ModSecurity.
-pub fn race(title: &str, contenders: &mut [Contender], workload: &Workload) -> anyhow::Result<()> {
+pub fn race(
+    title: &str,
+    contenders: &mut [Contender],
+    workload: &Workload,
+) -> anyhow::Result<Standings> {
     println!("\n{title}");
     let scores = scores(contenders, workload)?;
     print_table(contenders, &scores, workload);
-    Ok(())
+    let cpu = |(it, score): (&Contender, &Score)| (it.name.clone(), score.cpu());
+    Ok(Standings(contenders.iter().zip(&scores).map(cpu).collect()))
+}
+
+/// Each contender's name, and its median CPU time for a request in microseconds.
+pub struct Standings(Vec<(String, f64)>);
+
+impl Standings {
+    /// None if it did not take part.
+    pub fn cpu(&self, name: &str) -> Option<f64> {
+        self.0.iter().find(|it| it.0 == name).map(|it| it.1)
+    }
 }
 
 /// Runs a race between forms of one engine, and returns each one's median CPU time for a request,
@@ -123,10 +163,11 @@ pub fn medians(contenders: &mut [Contender], workload: &Workload) -> anyhow::Res
     let fast = contenders.iter().zip(&scores).filter(|(it, _)| it.pace == Pace::Fast);
     let blocked: Vec<_> = fast.map(|(it, score)| (&it.name, score.blocked)).collect();
     ensure!(blocked.iter().all(|it| it.1 == blocked[0].1), "unequal blocks: {blocked:?}");
-    Ok(scores.iter().map(|score| spread(&score.cpu_micros)[1]).collect())
+    Ok(scores.iter().map(Score::cpu).collect())
 }
 
-fn scores(contenders: &mut [Contender], workload: &Workload) -> anyhow::Result<Vec<Score>> {
+/// Runs the race, and prints nothing.
+pub fn scores(contenders: &mut [Contender], workload: &Workload) -> anyhow::Result<Vec<Score>> {
     let run = |Contender { name, pace, subject }: &mut Contender, batch| {
         subject.run(workload.share(batch, *pace)).with_context(|| name.clone())
     };
@@ -146,14 +187,14 @@ fn print_table(contenders: &[Contender], scores: &[Score], workload: &Workload) 
     let row = |cells: [&str; 7]| {
         let [name, cpu, range, cpu_ratio, rate, rate_ratio, blocked] = cells;
         println!(
-            "  {name:<22}{cpu:>12}{range:>20}{cpu_ratio:>11}{rate:>12}{rate_ratio:>11}{blocked:>17}"
+            "  {name:<22}{cpu:>12}{range:>22}{cpu_ratio:>11}{rate:>12}{rate_ratio:>11}{blocked:>17}"
         );
     };
     let blocked = format!("blocked of {}", workload.common * workload.rounds());
     let range = format!("range, {} rounds", workload.rounds());
     row(["", "CPU µs/req", &range, "vs ModSec", "requests/s", "vs ModSec", &blocked]);
 
-    let medians = |score: &Score| (spread(&score.cpu_micros)[1], spread(&score.per_second)[1]);
+    let medians = |score: &Score| (score.cpu(), score.rate());
     let (their_cpu, their_rate) = medians(&scores[0]);
     for (contender, score) in contenders.iter().zip(scores) {
         let ([least, _, greatest], (cpu, rate)) = (spread(&score.cpu_micros), medians(score));

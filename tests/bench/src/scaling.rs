@@ -1,24 +1,17 @@
 //! The section that shows whether cost grows linearly: large requests through an engine alone, at
 //! one size and at ten times it.
-//!
-//! libmodsecurity needs minutes for some of them and cannot be interrupted, so it runs in a child
-//! process, which is killed when its time is up.
 
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use clap::{Args, ValueEnum};
+use anyhow::{Context, ensure};
 use fastrand::Rng;
-use weir_engine::Transaction;
-use weir_loader::{EngineKind, Options};
+use weir_loader::EngineKind;
 use weir_replay::Record;
 
-use crate::Setup;
-use crate::race::{Subject, spread};
+use crate::engine::{self, Caches};
+use crate::race::{Run, Subject, spread};
+use crate::traffic::post;
+use crate::{Setup, library};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 /// The core's time is the median over this many different requests.
@@ -33,7 +26,7 @@ const WORDS: [&str; 16] = [
     "buy", "it", "again", "for", "winter",
 ];
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy)]
 enum Shape {
     Arguments,
     Json,
@@ -41,39 +34,30 @@ enum Shape {
     TextUpload,
 }
 
-/// The flags with which this program runs libmodsecurity on one request, for its parent.
-#[derive(Args)]
-pub struct Child {
-    #[arg(long, hide = true, requires = "child_rules")]
-    child_shape: Option<Shape>,
-    #[arg(long, hide = true, default_value_t = 1)]
-    child_scale: usize,
-    #[arg(long, hide = true)]
-    child_rules: Option<PathBuf>,
-}
-
 pub fn run(setup: &Setup) -> anyhow::Result<()> {
-    let (policy, folder) = (setup.policies[0], tempfile::tempdir()?);
-    let rules = folder.path().join("rules.conf");
-    std::fs::write(&rules, format!("Include {}{RAISED_LIMITS}", policy.path()?.display()))?;
-    let options = Options { cache_dir: weir_loader::default_cache_dir(), ..Options::default() };
-    let mut core = weir_loader::load(EngineKind::Core, &rules, &options)?.engine.transaction();
+    let policy = setup.policies[0];
+    let rules = engine::amended(policy, RAISED_LIMITS)?;
+    let mut core = engine::transaction(EngineKind::Core, rules.path(), Caches::On)?;
 
     println!("\nScaling: {policy} with its limits raised, one request that passes; CPU ms");
     let row = |[name, ours, growth, theirs, ratio]: [&str; 5]| {
         println!("  {name:<32}{ours:>10}{growth:>10}{theirs:>16}{ratio:>16}");
     };
     row(["", "core", "growth", "libmodsecurity", "core vs ModSec"]);
-    for &shape in Shape::value_variants() {
+    for shape in [Shape::Arguments, Shape::Json, Shape::RandomUpload, Shape::TextUpload] {
         let (mut smaller, mut library_finished) = (None, true);
         for scale in [1, 10] {
             let name = shape.describe(scale);
-            let times = (0..RUNS).map(|seed| millis(&mut core, shape.request(scale, seed)?));
+            let times = (0..RUNS).map(|seed| millis(core.run(&[shape.request(scale, seed)?])?));
             let times = times.collect::<anyhow::Result<Vec<_>>>().with_context(|| name.clone())?;
             let ours = spread(&times)[1];
             let growth = smaller.replace(ours).map(|smaller| format!("{:.1}x", ours / smaller));
 
-            let theirs = if library_finished { library(shape, scale, &rules)? } else { None };
+            let mut theirs = None;
+            if library_finished {
+                let run = library::time(rules.path(), &shape.request(scale, 0)?, PATIENCE)?;
+                theirs = run.map(millis).transpose()?;
+            }
             library_finished = theirs.is_some();
             let (theirs, ratio) = match theirs {
                 Some(theirs) => (format!("{theirs:.0}"), format!("1/{:.1}", theirs / ours)),
@@ -87,50 +71,9 @@ pub fn run(setup: &Setup) -> anyhow::Result<()> {
 }
 
 /// A request that is refused at its first bytes must not pass for a cheap one.
-fn millis(transaction: &mut Box<dyn Transaction>, record: Record) -> anyhow::Result<f64> {
-    let run = transaction.run(&[record])?;
+fn millis(run: Run) -> anyhow::Result<f64> {
     ensure!(run.blocked == [false], "the request was blocked");
-    Ok(run.cpu.as_secs_f64() * 1e3)
-}
-
-/// libmodsecurity's CPU time in milliseconds, if it finishes in time.
-fn library(shape: Shape, scale: usize, rules: &Path) -> anyhow::Result<Option<f64>> {
-    let shape = shape.to_possible_value().context("a shape without a name")?;
-    let mut child = Command::new(std::env::current_exe()?)
-        .args(["--child-shape", shape.get_name(), "--child-scale", &scale.to_string()])
-        .args(["--child-rules".as_ref(), rules])
-        .stdout(Stdio::piped())
-        .spawn()?;
-    let (sender, lines) = mpsc::channel();
-    let output = BufReader::new(child.stdout.take().context("the child has no output")?);
-    std::thread::spawn(move || {
-        output.lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
-    });
-
-    // The first line says that the rules are loaded and the request is made.
-    let answer = lines.recv().map_err(Into::into).and_then(|_| lines.recv_timeout(PATIENCE));
-    child.kill()?;
-    let status = child.wait()?;
-    match answer {
-        Ok(line) => Ok(Some(line.parse()?)),
-        Err(RecvTimeoutError::Timeout) => Ok(None),
-        Err(RecvTimeoutError::Disconnected) => bail!("libmodsecurity gave no time ({status})"),
-    }
-}
-
-impl Child {
-    /// Does the child's work, if this process is one.
-    pub fn run(&self) -> Option<anyhow::Result<()>> {
-        let (shape, rules) = self.child_shape.zip(self.child_rules.as_ref())?;
-        let work = || {
-            let library = weir_loader::load(EngineKind::Modsecurity, rules, &Options::default())?;
-            let record = shape.request(self.child_scale, 0)?;
-            println!("ready");
-            println!("{}", millis(&mut library.engine.transaction(), record)?);
-            Ok(())
-        };
-        Some(work())
-    }
+    Ok(run.millis())
 }
 
 impl Shape {
@@ -195,19 +138,4 @@ fn upload(name: &str, content_type: &str, file: &[u8]) -> anyhow::Result<Record>
     );
     let body = [head.as_bytes(), file, format!("\r\n--{BOUNDARY}--\r\n").as_bytes()].concat();
     post(&format!("multipart/form-data; boundary={BOUNDARY}"), body)
-}
-
-/// A request with this body, and the fewest headers that CRS accepts.
-pub fn post(content_type: &str, body: Vec<u8>) -> anyhow::Result<Record> {
-    let headers = [
-        ("Host", "shop.example.test"),
-        ("User-Agent", "weir-bench"),
-        ("Accept", "*/*"),
-        ("Content-Type", content_type),
-        ("Content-Length", &body.len().to_string()),
-    ];
-    let line = serde_json::json!({"method": "POST", "uri": "/submit", "headers": headers});
-    let mut record = Record::parse(&line.to_string()).map_err(anyhow::Error::msg)?;
-    record.request.body = body;
-    Ok(record)
 }

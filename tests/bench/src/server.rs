@@ -1,4 +1,4 @@
-//! A server on loopback with one nginx worker, whose CPU time is what gets measured.
+//! A server on loopback with nginx workers, whose CPU time is what gets measured.
 
 use std::fs::{self, File, Permissions};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+use weir_e2e::{Process, wait_for};
 use weir_replay::Record;
 
 use crate::client::{self, Client};
@@ -22,16 +23,16 @@ const LOG: &str = "server.log";
 
 pub struct Server {
     pub address: SocketAddr,
-    worker: u32,
+    pub workers: Vec<Process>,
     // Fields are dropped in order, so the process has ended before its folder goes.
-    process: Process,
+    process: Running,
     pub folder: TempDir,
 }
 
 /// Stops its child when dropped.
-struct Process(Child);
+struct Running(Child);
 
-impl Drop for Process {
+impl Drop for Running {
     fn drop(&mut self) {
         if matches!(self.0.try_wait(), Ok(None)) {
             // Not `Child::kill`: a master that is killed leaves its worker running.
@@ -47,8 +48,10 @@ pub fn free_address() -> anyhow::Result<SocketAddr> {
 }
 
 impl Server {
-    /// Starts what `command` makes of an address to listen on and an empty folder, and waits for it.
+    /// Starts what `command` makes of an address to listen on and an empty folder, and waits for it
+    /// to have this many workers.
     pub fn start(
+        count: usize,
         command: impl FnOnce(SocketAddr, &Path) -> anyhow::Result<Command>,
     ) -> anyhow::Result<Self> {
         let (address, folder) = (free_address()?, tempfile::tempdir()?);
@@ -60,34 +63,38 @@ impl Server {
         let program = command.get_program().display().to_string();
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         let mut process =
-            Process(command.spawn().with_context(|| format!("cannot run {program}"))?);
+            Running(command.spawn().with_context(|| format!("cannot run {program}"))?);
 
         let started = Instant::now();
         loop {
             if let Some(status) = process.0.try_wait()? {
                 bail!("{program} ended ({status}): {}", fs::read_to_string(log_path)?.trim());
             }
-            if let [worker] = workers_under(process.0.id())?[..]
-                && TcpStream::connect(address).is_ok()
-            {
-                return Ok(Self { address, worker, process, folder });
+            let workers = workers_under(Process::of(&process.0));
+            if workers.len() == count && TcpStream::connect(address).is_ok() {
+                return Ok(Self { address, workers, process, folder });
             }
-            ensure!(started.elapsed() < START_TIMEOUT, "{program} did not start its one worker");
+            ensure!(started.elapsed() < START_TIMEOUT, "{program} did not start its workers");
             std::thread::sleep(Duration::from_millis(50));
         }
     }
 
     /// The one that was started.
-    pub fn process(&self) -> weir_e2e::Process {
-        weir_e2e::Process::of(&self.process.0)
+    pub fn process(&self) -> Process {
+        Process::of(&self.process.0)
     }
 
-    /// User and kernel time together, to the nanosecond while the worker sleeps.
-    fn worker_cpu(&self) -> anyhow::Result<Duration> {
-        let path = format!("/proc/{}/schedstat", self.worker);
-        let text =
-            fs::read_to_string(&path).with_context(|| format!("has the worker died? {path}"))?;
-        Ok(Duration::from_nanos(text.split(' ').next().unwrap_or_default().parse()?))
+    /// Waits until a change of the configuration has replaced every worker.
+    pub fn await_new_workers(&mut self) {
+        self.workers = wait_for("new workers", || {
+            let workers = workers_under(self.process());
+            let are_new = workers.iter().all(|worker| !self.workers.contains(worker));
+            (are_new && workers.len() == self.workers.len()).then_some(workers)
+        });
+    }
+
+    fn workers_cpu(&self) -> anyhow::Result<Duration> {
+        self.workers.iter().copied().map(cpu_time).sum()
     }
 }
 
@@ -95,10 +102,10 @@ impl Subject for Server {
     fn run(&mut self, records: &[Record]) -> anyhow::Result<Run> {
         let requests: Vec<_> = records.iter().map(client::encode).collect();
         // New connections, because the last ones may have timed out during the others' turns.
-        let mut client = Client::connect(self.address)?;
-        let (cpu_before, started) = (self.worker_cpu()?, Instant::now());
+        let mut client = Client::connect(self.address, self.workers.len())?;
+        let (cpu_before, started) = (self.workers_cpu()?, Instant::now());
         let statuses = client.send(&requests)?;
-        let (elapsed, cpu) = (started.elapsed(), self.worker_cpu()? - cpu_before);
+        let (elapsed, cpu) = (started.elapsed(), self.workers_cpu()? - cpu_before);
 
         // A server that fails quickly must not pass for a quick one.
         if let Some(index) = statuses.iter().position(|status| ![200, 403].contains(status)) {
@@ -108,16 +115,25 @@ impl Subject for Server {
     }
 }
 
-/// The nginx workers that descend from the process `ancestor`.
-fn workers_under(ancestor: u32) -> anyhow::Result<Vec<u32>> {
-    let parent = |pid: &u32| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    let is_worker = |pid: &u32| {
-        fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.starts_with(b"nginx: worker"))
-    };
-    let pids = fs::read_dir("/proc")?.filter_map(|it| it.ok()?.file_name().to_str()?.parse().ok());
-    let descends = |pid: &u32| std::iter::successors(Some(*pid), parent).any(|it| it == ancestor);
-    Ok(pids.filter(is_worker).filter(descends).collect())
+/// The nginx workers that descend from `ancestor`.
+fn workers_under(ancestor: Process) -> Vec<Process> {
+    if ancestor.arguments().starts_with("nginx: worker") {
+        return vec![ancestor];
+    }
+    ancestor.children().into_iter().flat_map(workers_under).collect()
+}
+
+/// User and kernel time together, to the nanosecond while the worker sleeps.
+pub fn cpu_time(worker: Process) -> anyhow::Result<Duration> {
+    let text = worker.file("schedstat");
+    let nanos = text.split(' ').next().and_then(|nanos| nanos.parse().ok());
+    nanos.map(Duration::from_nanos).with_context(|| format!("has worker {} died?", worker.id()))
+}
+
+/// A total of a process's memory, such as `Pss`, in which shared pages are divided among their users.
+pub fn megabytes(process: Process, total: &str) -> f64 {
+    let text = process.file("smaps_rollup");
+    let line = text.lines().find_map(|line| line.strip_prefix(total)?.strip_prefix(':'));
+    let kilobytes = line.and_then(|line| line.strip_suffix("kB")?.trim().parse::<f64>().ok());
+    kilobytes.unwrap_or_default() / 1024.0
 }

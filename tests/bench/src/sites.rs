@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use anyhow::ensure;
 use serde_json::{Value, json};
-use weir_e2e::{Api, Process, site, wait_for};
+use weir_e2e::{Api, site, wait_for};
 use weir_replay::Record;
 
 use crate::client::{self, Client};
 use crate::race::spread;
-use crate::server::Server;
+use crate::server::{Server, megabytes};
 use crate::{Setup, nginx, proxy};
 
 const MANY: usize = 200;
@@ -19,7 +19,7 @@ const WINDOWS: u64 = 5;
 
 pub fn run(setup: &Setup) -> anyhow::Result<()> {
     let origin = nginx::origin()?;
-    let server = proxy::weir(origin.address, |_, _| Ok(()))?;
+    let server = proxy::weir(origin.address, 1, |_, _| Ok(()))?;
     let api = Api::of(&proxy::state(&server));
     let rule_set = match weir_conformance::shared() {
         Some(shared) => {
@@ -85,24 +85,18 @@ fn memory_under_traffic(
             .as_u64()
             .filter(|_| learner["sites"].as_object().map(|it| it.len()) == Some(sites))
     };
-    let (start, mut client) = (wait_for("the learner", windows), Client::connect(server.address)?);
+    let (start, mut client) =
+        (wait_for("the learner", windows), Client::connect(server.address, 1)?);
     while windows() < Some(start + WINDOWS) {
         let statuses = client.send(&requests)?;
         ensure!(statuses.contains(&200) && statuses.contains(&403), "the sites do not work");
     }
     let (mut all, mut worker, mut left) = (0.0, 0.0, vec![server.process()]);
     while let Some(process) = left.pop() {
-        let megabytes = proportional_size(process);
-        all += megabytes;
-        worker += if process.arguments().starts_with("nginx: worker") { megabytes } else { 0.0 };
+        let size = megabytes(process, "Pss");
+        all += size;
+        worker += if process.arguments().starts_with("nginx: worker") { size } else { 0.0 };
         left.extend(process.children());
     }
     Ok((all, worker))
-}
-
-/// In MB. Pages that processes share are divided among them.
-fn proportional_size(process: Process) -> f64 {
-    let text = process.file("smaps_rollup");
-    let line = text.lines().find_map(|line| line.strip_prefix("Pss:")?.strip_suffix("kB"));
-    line.and_then(|kilobytes| kilobytes.trim().parse::<f64>().ok()).unwrap_or_default() / 1024.0
 }

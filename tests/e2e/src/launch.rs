@@ -24,15 +24,25 @@ pub fn built(path: &str) -> PathBuf {
     static PRODUCTS: LazyLock<PathBuf> = LazyLock::new(|| {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["build", "--quiet", "--workspace", "--lib", "--bins", "--examples"]);
-        cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+        cargo.args(["--profile", &profile()]);
         // Build scripts watch some of the variables that cargo sets for a test.
         for (name, _) in env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
             cargo.env_remove(name);
         }
         assert!(cargo.env_remove("CARGO_MANIFEST_DIR").status().unwrap().success());
-        env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
+        products()
     });
     PRODUCTS.join(path)
+}
+
+/// Cargo's profile for this test.
+pub fn profile() -> String {
+    let folder = products().file_name().unwrap().to_str().unwrap().to_owned();
+    if folder == "debug" { "dev".to_owned() } else { folder }
+}
+
+fn products() -> PathBuf {
+    env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
 }
 
 /// An address that nothing else takes before the test does: the loopback address is this

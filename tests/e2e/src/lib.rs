@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use api::{Answer, Api, countries, site};
 pub use client::{Connection, Message, PROTOCOLS, Protocol, curl};
-pub use launch::{ENGINES, Launch, built, free_address};
+pub use launch::{ENGINES, Launch, built, free_address, profile};
 pub use learning::{Mapping, Status};
 pub use load::{LOAD_RULES, Load};
 pub use network::{OWN_ADDRESS, in_own_network};

@@ -1,16 +1,14 @@
 //! The RuleCache paper's ablation: each stage is the one before it, and one thing more.
 
-use std::path::Path;
-
-use anyhow::Context;
 use weir_conformance::Set;
 use weir_engine::learning::Blocking::{Complete, Early};
 use weir_engine::{Deviations, Tuning};
 use weir_learner::Settings;
 use weir_loader::{EngineKind, Options};
 
-use super::{LESSON, Stream, chart, contender, core, row, table_alone, tuned};
+use super::{LESSON, Stream, contender, core, row, table_alone, tuned};
 use crate::Setup;
+use crate::chart::{Bar, Chart, rounded};
 use crate::race::{Pace, medians};
 
 /// The shares of attacks, in percent.
@@ -24,7 +22,7 @@ const STAGES: [(&str, Pace); 6] = [
     ("+ order", Pace::Fast),
 ];
 
-pub fn run(setup: &Setup, chart_file: Option<&Path>) -> anyhow::Result<()> {
+pub fn run(setup: &Setup) -> anyhow::Result<()> {
     let policy = setup.policies[0];
     let rules = policy.path()?;
     println!("\nAblation: {policy}, traffic.py; CPU µs/req, and times as fast as libmodsecurity");
@@ -61,8 +59,17 @@ pub fn run(setup: &Setup, chart_file: Option<&Path>) -> anyhow::Result<()> {
         row(name, columns.iter().map(|(_, cpu)| format!("{:.2}x", cpu[stage - 1] / cpu[stage])));
     }
 
-    let Some(file) = chart_file else { return Ok(()) };
-    let title = format!("Times as fast as libmodsecurity, and CPU time per request: {policy}");
-    std::fs::write(file, chart::speed_ups(&title, &names, &columns))
-        .with_context(|| format!("cannot write {}", file.display()))
+    let bars = |cpu: &[f64]| {
+        let bar = |&time: &f64| {
+            let (gain, note) = (cpu[0] / time, format!("{} µs", rounded(time)));
+            Bar { value: gain, label: format!("{}×", rounded(gain)), note }
+        };
+        cpu.iter().map(bar).collect()
+    };
+    let chart = Chart {
+        title: format!("Times as fast as libmodsecurity, and CPU time per request: {policy}"),
+        rows: &names,
+        panels: columns.iter().map(|(heading, cpu)| (heading.clone(), bars(cpu))).collect(),
+    };
+    setup.save("ablation.svg", &chart)
 }

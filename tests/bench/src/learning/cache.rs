@@ -72,7 +72,7 @@ fn request(repeated: u8, rng: &mut Rng) -> anyhow::Result<Record> {
         format!("{name}={}", value(&mut Rng::with_seed(seed(VALUES))))
     };
     let body = (0..ARGUMENTS).map(argument).collect::<Vec<_>>().join("&");
-    crate::scaling::post("application/x-www-form-urlencoded", body.into_bytes())
+    crate::traffic::post("application/x-www-form-urlencoded", body.into_bytes())
 }
 
 /// A token, an address, a URL or a phrase, percent-encoded.

@@ -3,7 +3,6 @@
 
 pub mod ablation;
 pub mod cache;
-mod chart;
 pub mod order;
 pub mod server;
 
@@ -73,7 +72,7 @@ fn tuned(policy: Policy, tuning: Tuning) -> anyhow::Result<Arc<dyn Engine>> {
 }
 
 fn contender(name: &str, pace: Pace, engine: &Arc<dyn Engine>) -> Contender {
-    Contender { name: name.to_owned(), pace, subject: Box::new(engine.transaction()) }
+    Contender::new(name, pace, engine.transaction())
 }
 
 /// A line of a table: a name, and cells of one width.

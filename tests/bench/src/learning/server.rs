@@ -8,6 +8,7 @@ use anyhow::Context;
 use serde_json::Value;
 use weir_replay::Record;
 
+use crate::proxy;
 use crate::race::Subject;
 use crate::server::Server;
 
@@ -19,10 +20,10 @@ const WINDOWS: u64 = 4;
 const BATCH: usize = 25;
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// Sends the start of `lesson` until the learner reports in `state` that it has had a table for
-/// some windows.
-pub fn teach(server: &mut Server, state: &Path, lesson: &[Record]) -> anyhow::Result<()> {
-    let file = state.join("learner.json");
+/// Sends the start of `lesson` until the learner reports that it has had a table for some
+/// windows.
+pub fn teach(server: &mut Server, lesson: &[Record]) -> anyhow::Result<()> {
+    let file = proxy::state(server).join("learner.json");
     let (mut batches, mut first) = (lesson.chunks(BATCH), None);
     loop {
         let status = read(&file).with_context(|| format!("cannot read {}", file.display()))?;
