@@ -5,15 +5,17 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 export RUST_TEST_THREADS ?= $(shell expr 2 + $$(nproc))
 LINTERS := target/linters/bin
 FORWARDER := target/release/weir-dpdk
+# Tests do without link-time optimisation.
+QUICK := --profile quick --locked
 
 # The project's own files that match the patterns, whether or not git knows them yet.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build console dpdk run test test-rust test-filter test-ui test-image image vm screenshots bench lint deb install uninstall clean
+.PHONY: build for-tests for-browser console dpdk run test test-rust test-filter test-ui test-image image vm screenshots bench lint deb install uninstall clean
 .NOTPARALLEL:
 
 build: console
-	cargo build --release --locked
+	cargo build --release --locked --workspace --lib --bin weir
 
 # The program has the console built into it.
 console:
@@ -38,21 +40,25 @@ run: build
 
 test: test-rust test-ui
 
-test-rust: console dpdk
+for-tests: console
 	@.ci/setup test
-	cargo test --release --locked --no-fail-fast
+	@$(MAKE) --no-print-directory --silent dpdk FORWARDER=target/quick/weir-dpdk
+
+for-browser: console
+	@.ci/setup browser
+	cargo build $(QUICK) --workspace --lib --bins --examples
+
+test-rust: for-tests
+	cargo test $(QUICK) --no-fail-fast
 
 # The part of test-rust that needs root, for its network namespaces.
-test-filter: build dpdk
-	@.ci/setup test
-	cargo test --release --locked --test filter
+test-filter: for-tests
+	cargo test $(QUICK) --test filter
 
-test-ui: build
-	@.ci/setup browser
+test-ui: for-browser
 	npm --prefix ui test
 
-screenshots: build
-	@.ci/setup browser
+screenshots: for-browser
 	npm --prefix ui run screenshots
 
 bench: build
@@ -85,7 +91,7 @@ test-image: console
 	@.ci/setup browser
 	tests/image/build.sh
 	unshare --net sh -ec 'ip link set lo up; python3 -m unittest discover -v --failfast -s tests/image'
-	image/tree.sh run cargo test --release --locked -p weir-conformance --test conformance
+	image/tree.sh run cargo test $(QUICK) -p weir-conformance --test conformance
 
 deb: build
 	mgmt-api/package/deb.sh target/release target

@@ -45,7 +45,7 @@ export class Instance {
     symlinkSync(MATCHERS, join(this.state, "cache"));
     this.origin = `http://${await listen(this.application, "127.0.0.1")}`;
     const flags = ["run", "--state", this.state, "--admin", "127.0.0.1:0"];
-    const weir = spawn(join(ROOT, "target/release/weir"), flags);
+    const weir = spawn(join(ROOT, "target/quick/weir"), flags);
     let log = "";
     weir.stderr.on("data", (text) => (log += text));
     const ended = once(weir, "exit");
