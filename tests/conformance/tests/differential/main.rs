@@ -162,6 +162,15 @@ fn random_rules_beyond_the_library_run_as_in_the_interpreter() -> Result<()> {
 }
 
 #[test]
+fn chains_that_screen_a_collection_run_as_in_the_interpreter() -> Result<()> {
+    Trial::run("screening chains", 0..400, |trial, rng| {
+        let rules = rule_sets::screening_rule_set(rng);
+        let records: Vec<_> = (0..24).map(|_| requests::request(rng)).collect();
+        trial.compare_text(rules, Dialect::Core, &records)
+    })
+}
+
+#[test]
 fn random_rules_run_on_the_assisted_engine_as_on_the_stock_one() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("random.conf");

@@ -159,6 +159,49 @@ pub fn scoring_rule_set(rng: &mut Rng) -> Vec<String> {
     directives
 }
 
+/// Rules around chains that screen a collection against a list, as CRS does the names of headers.
+/// Most such chains are of the form that the core takes a shortcut for, and the rest are near it.
+pub fn screening_rule_set(rng: &mut Rng) -> Vec<String> {
+    const COLLECTIONS: Choices =
+        ["ARGS_NAMES ARGS_NAMES ARGS REQUEST_HEADERS_NAMES REQUEST_COOKIES ARGS|!ARGS:a", ""];
+    const MEMBERS: Choices = ["/%{tx.0}/ /%{tx.0}/ %{tx.0} x%{tx.0} %{tx.0}%{tx.x}", ""];
+    const COMPARISONS: Choices = [
+        "@within~%{tx.list} @within~%{tx.list} @streq~%{tx.y} @contains~%{tx.x} \
+         @within~/a/%{tx.0} @beginsWith~/%{tx.level} !@within~%{tx.list}",
+        "",
+    ];
+    const READERS: Choices = ["TX:/_red$/ TX:/^s#_b/ &TX:/s/ TX:s#_a TX:0 MATCHED_VARS TX:/q/", ""];
+    let ids = FIRST_ID..FIRST_ID + rng.u32(2..7);
+    let mut writer = Writer { last_id: ids.end - 1, rng, dialect: Dialect::Core };
+    let mut directives = writer.preamble();
+    directives
+        .push("SecAction \"id:2,phase:1,pass,nolog,setvar:'tx.list=/red/ /q/ /x-b/'\"".into());
+    for id in ids {
+        let start = format!("id:{id},phase:{},pass,log", writer.rng.u8(1..3));
+        directives.push(match writer.rng.u8(..8) {
+            0 => writer.rule(id),
+            1 => writer.choose(EXCLUSIONS),
+            2 => format!("SecAction \"{start},ctl:{}\"", writer.choose(CONTROLS)),
+            3 => format!("SecRule {} \"@rx ^[^0]\" \"{start}\"", writer.choose(READERS)),
+            _ => {
+                let [collection, step, member, comparison] =
+                    [COLLECTIONS, TRANSFORMATIONS, MEMBERS, COMPARISONS]
+                        .map(|it| writer.choose(it));
+                let prefix =
+                    if writer.one_in(6) { writer.choose(["s#_", ""]) } else { format!("s{id}_") };
+                format!(
+                    "SecRule {collection} \"@rx ^.*$\" \"{start},capture,t:{step},\
+                     setvar:'tx.{prefix}%{{tx.0}}={member}',chain\"\n  \
+                     SecRule TX:/^{prefix}/ \"{comparison}\" \"setvar:tx.score=+5\""
+                )
+            }
+        });
+    }
+    directives.extend(["M", "N", "O"].map(|marker| format!("SecMarker {marker}")));
+    directives.push(REPORT.into());
+    directives
+}
+
 struct Writer<'a> {
     rng: &'a mut Rng,
     dialect: Dialect,
