@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_config::PruningChoice;
 use weir_engine::matcher::Cache;
-use weir_engine::{Core, Deviations, Rules, Treatment, Tuning};
+use weir_engine::{Core, Deviations, Rules, Tuning};
 use weir_loader::{Options, Pruning, Source, Stack};
 
 use crate::Error;
@@ -63,9 +63,7 @@ fn sort_rules(source: &Source, cost: RulesCost) -> Result<PruningLevel, weir_loa
     for rule in Core::tuned(rules, &Cache::new(None), None, tuning)?.summary() {
         let why = match (pruned.iter().find(|it| it.id == rule.id), rule.treatment) {
             (Some(pruned), _) => format!("only for {}", pruned.tags.join(", ")),
-            (None, Treatment::Removed | Treatment::Unreachable | Treatment::Folded) => {
-                rule.treatment.to_string()
-            }
+            (None, treatment) if !treatment.is_kept() => treatment.to_string(),
             _ => {
                 kept.push(rule.id);
                 continue;

@@ -154,7 +154,7 @@ impl Reference {
         match transaction.influences().unwrap_or_default() {
             // Our collections are empty, so they stand for any in which the worker found nothing.
             read if read.collection && !sample.is_stateless => Err(Skip::PersistentState),
-            read if read.time => Err(Skip::Time),
+            read if read.time || sample.is_timed => Err(Skip::Time),
             read if read.environment => Err(Skip::Outside),
             _ => Ok(()),
         }

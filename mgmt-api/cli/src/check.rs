@@ -92,8 +92,9 @@ fn levels(rules: Rules, pruned: &[Pruned], options: &Options) -> anyhow::Result<
     let rules = Core::tuned(Arc::new(rules), &Cache::default(), None, tuning)?.summary();
     let count = |treatment| rules.iter().filter(|rule| rule.treatment == treatment).count();
     let (skipped, folded) = (count(Treatment::Unreachable), count(Treatment::Folded));
-    let (all, live) = (rules.len() - count(Treatment::Removed), count(Treatment::Evaluated));
-    let needless = (rules.iter().filter(|rule| rule.treatment == Treatment::Evaluated))
+    let all = rules.len() - count(Treatment::Removed);
+    let live = all - skipped - folded;
+    let needless = (rules.iter().filter(|rule| rule.treatment.is_kept()))
         .filter(|rule| pruned.iter().any(|pruned| pruned.id == rule.id))
         .count();
     let stack = match options.pruning {

@@ -7,6 +7,7 @@ pub mod byte_mask;
 mod c_string;
 mod caseless;
 mod clock;
+mod cpu;
 mod deviation;
 mod eval;
 mod exclusion;

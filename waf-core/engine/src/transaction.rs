@@ -85,7 +85,7 @@ pub trait Transaction {
 /// What may make the same request come out differently another time.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Influences {
-    /// The clock or `DURATION`; in the plain interpreter, also `UNIQUE_ID`.
+    /// The clock, `DURATION`, or the end of a search's budget; in the plain interpreter, also `UNIQUE_ID`.
     pub time: bool,
     /// `ENV` or `MODSEC_BUILD`.
     pub environment: bool,
@@ -172,4 +172,14 @@ pub struct LogEntry {
     pub severity: Option<u8>,
     /// What the links of its chain matched, up to [`Hit::MOST`].
     pub hits: Vec<Hit>,
+}
+
+impl LogEntry {
+    pub(crate) const EXHAUSTED: &str = "ran out of its backtracking budget";
+
+    /// Whether it is the refusal for a search that ran out of its budget.
+    pub fn reports_exhaustion(&self) -> bool {
+        let says_so = memchr::memmem::find(&self.message, Self::EXHAUSTED.as_bytes()).is_some();
+        self.rule.is_none() && says_so
+    }
 }

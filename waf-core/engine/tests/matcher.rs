@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use weir_engine::learning::Fingerprint;
 use weir_engine::matcher::Cache;
-use weir_engine::{Core, Deviations, Engine, Interpreter, Request, Rules};
+use weir_engine::{Core, Deviations, Engine, Interpreter, LogEntry, Request, Rules, Treatment};
 
 const RULES: &str = r#"SecRuleEngine On
 SecRule ARGS "@rx union\s+select" "id:1,phase:2,t:lowercase,pass"
@@ -28,6 +28,10 @@ fn compile(text: &str, folder: &Path) -> (Core, Fingerprint, usize) {
 }
 
 fn logged(engine: &dyn Engine, uri: &str, body: &[u8]) -> Vec<u32> {
+    log(engine, uri, body).iter().filter_map(|entry| entry.rule).collect()
+}
+
+fn log(engine: &dyn Engine, uri: &str, body: &[u8]) -> Vec<LogEntry> {
     let (address, mut transaction) = ("127.0.0.1:80".parse().unwrap(), engine.transaction());
     _ = transaction.request_headers(&Request {
         client: address,
@@ -39,7 +43,7 @@ fn logged(engine: &dyn Engine, uri: &str, body: &[u8]) -> Vec<u32> {
     });
     _ = transaction.request_body(body);
     _ = transaction.request_end();
-    transaction.log().iter().filter_map(|entry| entry.rule).collect()
+    transaction.log().to_vec()
 }
 
 #[test]
@@ -113,4 +117,47 @@ fn a_persistent_write_that_only_a_denial_reaches_forbids_stopping_early() {
     };
     assert!(first_phase(text).unwrap_err().contains("rule 5"));
     assert!(first_phase(&text.replace("ip.banned", "tx.banned")).is_ok());
+}
+
+/// A rule that takes nearly all the steps of its budget on each value of the query, and misses.
+fn padding(values: usize) -> (&'static str, String) {
+    let query: String = (0..values).map(|salt| format!("a={}!{salt}&", "a".repeat(22))).collect();
+    ("SecRule ARGS \"@rx ^(a|aa)+\\1\\d\" \"id:1,phase:1,pass\"\n", query)
+}
+
+#[test]
+fn many_costly_values_are_refused_though_each_is_within_its_budget() {
+    let refusals = |values| {
+        let (rule, query) = padding(values);
+        let core = Core::new(rules(&format!("SecRuleEngine On\n{rule}")), &Cache::new(None), None);
+        let log = log(&core.unwrap(), &format!("/?{query}"), b"");
+        log.iter().filter(|entry| entry.reports_exhaustion()).count()
+    };
+    assert_eq!([1, 2000].map(refusals), [0, 1]);
+}
+
+#[test]
+fn costly_values_hide_no_rule_from_an_engine_that_only_detects() {
+    let (rule, query) = padding(2000);
+    let switch = "SecRule ARGS:b \"@rx ^o+n\" \"id:2,phase:1,pass,ctl:ruleEngine=On\"";
+    let text = format!("SecRuleEngine DetectionOnly\n{rule}{switch}");
+    let core = Core::new(rules(&text), &Cache::new(None), None).unwrap();
+    assert_eq!(logged(&core, &format!("/?{query}b=on"), b""), [2]);
+}
+
+#[test]
+fn the_usual_chains_get_their_shortcuts() {
+    let text = r#"SecRuleEngine On
+SecAction "id:1,phase:1,pass,nolog,setvar:tx.score=0"
+SecRule ARGS_NAMES "@rx ^.*$" "id:2,phase:1,pass,capture,setvar:'tx.name_%{tx.0}=/%{tx.0}/',chain"
+    SecRule TX:/^name_/ "@within /%{tx.list}/debug/" "setvar:tx.score=+5"
+SecRule TX:score "@ge 5" "id:3,phase:1,deny"
+"#;
+    let core = Core::new(rules(text), &Cache::new(None), None).unwrap();
+    let treatments = Vec::from_iter(core.summary().iter().map(|rule| rule.treatment));
+    assert_eq!(treatments, [Treatment::Folded, Treatment::Screened, Treatment::Calm]);
+    assert_eq!(
+        [logged(&core, "/?a=1", b""), logged(&core, "/?debug=1", b"")],
+        [vec![], vec![2, 3]]
+    );
 }

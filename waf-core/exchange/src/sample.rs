@@ -142,6 +142,8 @@ pub struct Sample<'a> {
     pub sent: Option<u16>,
     /// Whether the worker's rules are known to have found nothing in a persistent collection.
     pub is_stateless: bool,
+    /// Whether they are known to have read the clock, or to have run out of time.
+    pub is_timed: bool,
     /// What the worker really decided.
     pub decision: Decision,
 }
@@ -155,7 +157,8 @@ impl<'a> Sample<'a> {
         sent: Option<u16>,
     ) -> Self {
         let is_stateless = transaction.influences().is_some_and(|read| !read.stored_value);
-        Self { calls, sent, is_stateless, decision: Decision::of(transaction, blocked) }
+        let is_timed = transaction.influences().is_some_and(|read| read.time);
+        Self { calls, sent, is_stateless, is_timed, decision: Decision::of(transaction, blocked) }
     }
 
     /// Makes the worker's calls to a new or reset `transaction`, until it blocks, and finishes it.

@@ -1,14 +1,15 @@
 //! Compares the core with libmodsecurity, and finds the cause of each difference by experiment.
 //!
 //! A set of deviations explains a difference when the plain interpreter gives the core's outcome
-//! with nothing undone, and the library's outcome with that set undone. Nothing else excuses one.
+//! with nothing undone, and the library's outcome with that set undone. Nothing else excuses one
+//! but a refusal for want of time, which no experiment can repeat.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use strum::IntoEnumIterator;
-use weir_engine::{Deviation, Deviations, Engine, Transaction};
+use weir_engine::{Deviation, Deviations, Engine, LogEntry, Transaction};
 
 use crate::{Outcome, Record, play};
 
@@ -75,7 +76,11 @@ impl<E> Comparer<E> {
             return Ok(Comparison::Same);
         }
         if !self.interpret(play, &[])?.agrees_with(core) {
-            return Ok(Comparison::DiffersFromInterpreter);
+            let has_run_out = core.blocked() && core.log.iter().any(LogEntry::reports_exhaustion);
+            return Ok(match has_run_out {
+                true => Comparison::Explained(vec![Deviation::BacktrackingBudget]),
+                false => Comparison::DiffersFromInterpreter,
+            });
         }
 
         let mut acting = Vec::new();

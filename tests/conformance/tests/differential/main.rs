@@ -61,8 +61,8 @@ impl Trial {
         let comparer = Comparer::new(move |undone| weir_loader::interpreter(&file, undone));
         for record in records {
             let (ours, twin) = (play(&mut *core, record), play(&mut *plain, record));
-            // The matcher can rule out a value on which a search would exhaust its budget.
-            if ours.log != twin.log && twin.log.iter().any(reports_exhaustion) {
+            // The matcher can rule out a value, or a part of one, on which a search would exhaust its budget.
+            if ours.log != twin.log && twin.log.iter().any(LogEntry::reports_exhaustion) {
                 continue;
             }
             ensure!(
@@ -133,10 +133,6 @@ impl Trial {
              libmodsecurity {against_library}"
         )?)
     }
-}
-
-fn reports_exhaustion(entry: &LogEntry) -> bool {
-    entry.rule.is_none() && String::from_utf8_lossy(&entry.message).contains("backtracking budget")
 }
 
 fn load(kind: EngineKind, file: &Path) -> Result<Arc<dyn Engine>> {

@@ -3,18 +3,18 @@
 use std::mem;
 use std::ops::Range;
 
-use weir_seclang::OperatorKind;
+use weir_seclang::{EngineMode, OperatorKind};
 
 use super::{Evaluator, Tx};
 use crate::matcher::Automaton;
 use crate::operator::compare::Comparison;
 use crate::operator::{Manner, Operator};
 use crate::program::Hits;
-use crate::regex::{Budget, Exhausted};
+use crate::regex::{Budget, Exhausted, Ration};
 use crate::rules::SlotNames;
 use crate::rules::model::{Check, Condition, Key, KeyFilter, Rule, Target};
 use crate::transform::library_reports_change;
-use crate::{Deviation, Hit, Pairs, Refusal};
+use crate::{Deviation, Hit, LogEntry, Pairs, Refusal};
 
 /// How often a `multiMatch` rule is logged in one transaction, however often it matches.
 const MOST_ENTRIES_PER_RULE: usize = 8;
@@ -252,6 +252,10 @@ impl Evaluator<'_> {
         if self.undoes(Deviation::BacktrackingBudget) {
             let limit = config.library_match_limit.filter(|&limit| limit > 0);
             manner.budget = Budget::PerStart(limit.unwrap_or(LIBRARY_MATCH_LIMIT));
+        } else if self.state.mode == EngineMode::On {
+            // In another mode nothing is refused, so padding could make any rule fail: even one
+            // that turns the engine on.
+            manner.budget = Budget::Rationed;
         }
         let (tx, slots) = (&mut self.state.tx, &self.rules.slots);
         let span = &mut self.buffers.span;
@@ -277,9 +281,14 @@ impl Evaluator<'_> {
         let slot = self.state.tx.slot(Tx::EXHAUSTED, &self.rules.slots);
         self.state.tx.set(slot, b"1");
         let counts_as_miss = self.undoes(Deviation::BacktrackingBudget);
-        if is_first && !counts_as_miss {
+        self.state.influences.get_mut().time = true;
+        if (is_first || self.state.mode == EngineMode::On) && !counts_as_miss {
             let name = name[..name.len().min(100)].escape_ascii();
-            let cause = format!("rule {} ran out of its backtracking budget on {name}", rule.id);
+            let mut cause = format!("rule {} {} on {name}", rule.id, LogEntry::EXHAUSTED);
+            if Ration::is_spent() {
+                cause +=
+                    ", with the phase's time used up: weir check --profile shows by which rules";
+            }
             self.state.refuse(Refusal { status: 403, cause });
         }
         counts_as_miss

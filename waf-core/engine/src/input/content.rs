@@ -107,6 +107,10 @@ impl Content {
         !self.progress.truncated
     }
 
+    pub fn size(&self) -> u64 {
+        self.progress.length
+    }
+
     pub fn is_empty(&self) -> bool {
         self.progress.length == 0
     }

@@ -52,6 +52,8 @@ pub struct Inputs {
     variables: Variables,
     request_body: RequestBody,
     response_body: ResponseBody,
+    /// Of the request's target and headers.
+    head_size: usize,
 }
 
 impl Inputs {
@@ -63,6 +65,7 @@ impl Inputs {
             response_body: ResponseBody::new(&settings, &variables),
             variables,
             settings,
+            head_size: 0,
         }
     }
 
@@ -98,8 +101,15 @@ impl Inputs {
         self.request_body.xml(xpath)
     }
 
+    /// The bytes of the request's head, and of both bodies as far as they are read and decoded.
+    pub fn size(&self) -> u64 {
+        (self.head_size + self.response_body.text().len()) as u64 + self.request_body.size()
+    }
+
     /// Reads the request line and headers.
     pub fn request_head(&mut self, request: &Request<'_>) -> Option<Refusal> {
+        let headers = request.headers.iter().map(|(name, value)| name.len() + value.len());
+        self.head_size = request.uri.len() + headers.sum::<usize>();
         request_head::read(request, &self.settings, &mut self.variables, &mut self.request_body);
         self.variables.take_argument_refusal()
     }

@@ -75,6 +75,10 @@ impl RequestBody {
         !self.progress.ended && self.content.wants_more()
     }
 
+    pub fn size(&self) -> u64 {
+        self.content.size()
+    }
+
     /// `REQUEST_BODY`.
     pub fn text(&self) -> &[u8] {
         if self.progress.ended { self.content.text() } else { &[] }

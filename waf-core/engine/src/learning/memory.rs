@@ -12,6 +12,8 @@ use crate::matcher::{Matches, TestSet};
 
 /// Above this many blocks a second, adaptive blocking stops early.
 const FLOOD: u32 = 100;
+/// How many look-ups wait for memory together.
+const OVERLAPPED: usize = 32;
 const SECOND: Duration = Duration::from_secs(1);
 
 /// How many sites this process has. Their caches divide one budget.
@@ -88,9 +90,37 @@ impl Memory {
         inner.tutor.as_mut().is_some_and(|tutor| tutor.wants_values())
     }
 
-    /// Opens the worker's cache for a run of look-ups. With `sample`, the learner gets each value.
-    pub fn recall(&self, sample: bool) -> Recall<'_> {
-        Recall { inner: self.lock(), sample }
+    /// Fills in `queries` from the worker's cache. `value` gives the bytes of the one at an index.
+    /// With `sample`, the learner gets each value.
+    pub fn recall<'a>(
+        &self,
+        queries: &mut [Query],
+        value: impl Fn(usize) -> &'a [u8],
+        sample: bool,
+    ) {
+        let Inner { recent, tutor, counters, .. } = &mut *self.lock();
+        let cacheable = |index| Some(value(index)).filter(|value| value.len() <= LONGEST_CACHED);
+        counters.values += queries.len() as u64;
+        if let Some(recent) = recent {
+            for (number, queries) in queries.chunks_mut(OVERLAPPED).enumerate() {
+                let mut keys = [None; OVERLAPPED];
+                for (index, query) in queries.iter().enumerate() {
+                    let value = cacheable(number * OVERLAPPED + index);
+                    keys[index] = value.map(|value| (recent.hash(query.bank, value), value));
+                }
+                keys[..queries.len()].iter().flatten().for_each(|&(hash, _)| recent.approach(hash));
+                for (query, key) in queries.iter_mut().zip(keys) {
+                    let found = key.and_then(|(hash, value)| recent.find(hash, query.bank, value));
+                    query.found = found.unwrap_or_default();
+                    counters.worker_cache_hits += u64::from(query.missing().is_empty());
+                }
+            }
+        }
+        if let Some(tutor) = tutor.as_mut().filter(|_| sample) {
+            for (index, query) in queries.iter().enumerate() {
+                cacheable(index).inspect(|value| tutor.value(query.bank, query.wanted, value));
+            }
+        }
     }
 
     /// Adds what the learner's table knows to `queries`. `value` gives the bytes of the one at an
@@ -163,30 +193,6 @@ impl Memory {
         let mut inner = self.lock();
         inner.flooded_until.take_if(|until| *until <= Instant::now());
         inner.flooded_until.is_some()
-    }
-}
-
-/// Holds its [`Memory`] locked.
-pub struct Recall<'a> {
-    inner: MutexGuard<'a, Inner>,
-    sample: bool,
-}
-
-impl Recall<'_> {
-    /// Fills in `query` from the worker's cache.
-    pub fn look_up(&mut self, query: &mut Query, value: &[u8]) {
-        let Inner { recent, tutor, counters, .. } = &mut *self.inner;
-        counters.values += 1;
-        if value.len() > LONGEST_CACHED {
-            return;
-        }
-        if let Some(found) = recent.as_ref().and_then(|recent| recent.find(query.bank, value)) {
-            query.found = found;
-            counters.worker_cache_hits += u64::from(query.missing().is_empty());
-        }
-        if let Some(tutor) = tutor.as_mut().filter(|_| self.sample) {
-            tutor.value(query.bank, query.wanted, value);
-        }
     }
 }
 

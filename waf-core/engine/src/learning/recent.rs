@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use memmap2::{Advice, MmapMut};
 
 use super::entry::{self, Entry};
+use crate::cpu::prefetch;
 use crate::matcher::Matches;
 
 /// What the caches of one process take together, and the bounds for each.
@@ -13,6 +14,7 @@ const FEWEST_BYTES: usize = 8 << 10;
 const MOST_BYTES: usize = 8 << 20;
 /// The buckets take one part in so many.
 const BUCKET_SHARE: usize = 16;
+const CACHE_LINE: usize = 64;
 const POSITION_BITS: u32 = 48;
 const POSITION: u64 = (1 << POSITION_BITS) - 1;
 
@@ -46,19 +48,44 @@ impl Recent {
         Some(Self { memory, lap, end: lap as u64, offset: 0, seed })
     }
 
-    pub fn find(&self, bank: usize, value: &[u8]) -> Option<Matches> {
-        let (entries, buckets) = self.memory.split_at(self.lap);
-        let (buckets, hash): (&[Bucket], _) =
-            (buckets.as_chunks().0, entry::hash(self.seed, bank, value));
-        let slots = u128::from_le_bytes(buckets[hash as usize & (buckets.len() - 1)]);
-        [slots as u64, (slots >> 64) as u64].into_iter().find_map(|slot| {
+    /// The first step of a look-up. It and the second only start a load from memory, so that
+    /// those of many look-ups can overlap.
+    #[inline]
+    pub fn hash(&self, bank: usize, value: &[u8]) -> u64 {
+        let hash = entry::hash(self.seed, bank, value);
+        prefetch(self.bucket(hash));
+        hash
+    }
+
+    /// The second step.
+    #[inline]
+    pub fn approach(&self, hash: u64) {
+        if let Some(entry) = self.candidates(hash).next() {
+            entry.iter().step_by(CACHE_LINE).take(2).for_each(prefetch);
+        }
+    }
+
+    #[inline]
+    pub fn find(&self, hash: u64, bank: usize, value: &[u8]) -> Option<Matches> {
+        self.candidates(hash).find_map(|entry| entry::read(entry, bank, value))
+    }
+
+    fn bucket(&self, hash: u64) -> &Bucket {
+        let buckets: &[Bucket] = self.memory[self.lap..].as_chunks().0;
+        &buckets[hash as usize & (buckets.len() - 1)]
+    }
+
+    /// The buffer from each entry on that may have this hash.
+    fn candidates(&self, hash: u64) -> impl Iterator<Item = &[u8]> {
+        let slots = u128::from_le_bytes(*self.bucket(hash));
+        [slots as u64, (slots >> 64) as u64].into_iter().filter_map(move |slot| {
             // An entry that has been lapped must not be read: a client's bytes lie there now.
             let age = (self.end - (slot & POSITION)) as usize;
             if slot == 0 || (slot ^ hash) & !POSITION != 0 || age > self.lap {
                 return None;
             }
             let start = self.offset.checked_sub(age).unwrap_or(self.offset + self.lap - age);
-            entry::read(&entries[start..], bank, value)
+            Some(&self.memory[start..self.lap])
         })
     }
 
@@ -100,6 +127,10 @@ mod tests {
     fn keeps_the_newest_and_never_reads_what_was_lapped() {
         let matches = |number| Matches { known: TestSet([number; 4]), hits: TestSet::EMPTY };
         let value = |number: u64| format!("{number:0width$}", width = number as usize % 300);
+        let find = |recent: &Recent, number| {
+            let value = value(number).into_bytes();
+            recent.find(recent.hash(0, &value), 0, &value)
+        };
         let mut recent = Recent::new(512 << 10).unwrap();
         for number in 0..20_000 {
             recent.insert(Entry {
@@ -107,10 +138,10 @@ mod tests {
                 value: value(number).as_bytes(),
                 matches: matches(number),
             });
-            assert_eq!(recent.find(0, value(number).as_bytes()), Some(matches(number)));
+            assert_eq!(find(&recent, number), Some(matches(number)));
         }
         let kept = (0..20_000).filter(|&number| {
-            let found = recent.find(0, value(number).as_bytes());
+            let found = find(&recent, number);
             found.inspect(|&found| assert_eq!(found, matches(number))).is_some()
         });
         assert!(kept.min() > Some(15_000));

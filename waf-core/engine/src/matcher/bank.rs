@@ -15,7 +15,7 @@ use super::stream::StreamedGroup;
 use super::{Cache, Test, TestSet, Tiers};
 use crate::byte_mask::ByteMask;
 use crate::operator::{Manner, Operator, injection};
-use crate::regex::Exhausted;
+use crate::regex::{Budget, Exhausted};
 use crate::rules::model::Audience;
 use crate::transform::kinds_after_thinning;
 
@@ -109,7 +109,7 @@ impl Bank {
 
     /// Those of `tests` that a value with this mask and length is worth transforming for. One
     /// whose chain can only thin the value fails its gate afterwards if it does so now.
-    #[inline]
+    #[inline(always)]
     pub fn prospects(&self, tests: TestSet, mask: ByteMask, length: usize) -> TestSet {
         let kinds = kinds_after_thinning(mask);
         let decoding = tests & self.chains.decoding(kinds);
@@ -117,6 +117,7 @@ impl Bank {
     }
 
     /// Takes away tests that cannot match, by the filter that is quickest for this length first.
+    #[inline(always)]
     pub fn filter(&self, tests: TestSet, bytes: &[u8], read: &mut Tiers) -> TestSet {
         if bytes.len() > SHORT {
             let left = self.scan(tests, bytes, 1, read);
@@ -127,12 +128,14 @@ impl Bank {
         }
     }
 
+    #[inline(always)]
     fn automata_misses(&self, tests: TestSet, bytes: &[u8], read: &mut Tiers) -> TestSet {
         let misses = self.automata.misses(tests, bytes, &mut read.automata);
         misses | self.parts.misses(tests - misses, bytes, &mut read.automata)
     }
 
     /// Runs Hyperscan for each group that has at least `fewest` of `tests`.
+    #[inline(always)]
     fn scan(&self, tests: TestSet, bytes: &[u8], fewest: usize, read: &mut Tiers) -> TestSet {
         if tests.len() < fewest {
             return tests;
@@ -153,6 +156,7 @@ impl Bank {
         read: &mut Tiers,
     ) -> (TestSet, TestSet) {
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
+        let manner = Manner { budget: Budget::Rationed, ..Manner::default() };
         for index in tests.iter() {
             let Test { operator, negated, .. } = &self.tests[index];
             read.operators += bytes.len();
@@ -160,12 +164,7 @@ impl Bank {
                 Operator::Sqli => {
                     Ok(injection::may_be_sqli(bytes, mask) && injection::is_sqli(bytes))
                 }
-                _ => operator.test_guided(
-                    bytes,
-                    self.automata.of(index),
-                    Manner::default(),
-                    |_, _| (),
-                ),
+                _ => operator.test_guided(bytes, self.automata.of(index), manner, |_, _| ()),
             };
             match found {
                 Ok(found) if found == *negated => {}

@@ -91,7 +91,7 @@ impl Chains {
     }
 
     /// The tests whose chains may do more than thin a value that keeps within these kinds.
-    #[inline]
+    #[inline(always)]
     pub fn decoding(&self, kinds: ByteMask) -> TestSet {
         let acting = self.decoders.iter().filter(|it| it.0.is_none_or(|it| it.intersects(kinds)));
         acting.fold(TestSet::EMPTY, |all, &(_, tests)| all | tests)

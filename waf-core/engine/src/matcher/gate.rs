@@ -170,7 +170,7 @@ impl Gates {
     }
 
     /// Those of `tests` whose gates a value with this mask and length passes.
-    #[inline]
+    #[inline(always)]
     pub fn passed(&self, tests: TestSet, mask: ByteMask, length: usize) -> TestSet {
         let tests = tests & self.long_enough[length.min(LONGEST)];
         let gated = tests - self.unconstrained[0];

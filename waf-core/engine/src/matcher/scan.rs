@@ -5,6 +5,7 @@ use std::ops::{BitOr, Range};
 use super::chains::{Variants, mask_of};
 use super::{Matcher, TestSet, Tiers, Unit};
 use crate::byte_mask::ByteMask;
+use crate::cpu::widest;
 
 /// A value longer than this is matched as it is added, since keeping its variants would be dear.
 const LONGEST_DEFERRED: usize = 4096;
@@ -62,6 +63,14 @@ impl Scan {
     /// Adds a value for the `wanted` tests of a bank, and returns its number. It is transformed
     /// and gated at once, which settles most tests.
     pub fn add(&mut self, matcher: &Matcher, bank: usize, value: &[u8], wanted: TestSet) -> usize {
+        widest(
+            #[inline(always)]
+            || self.gate(matcher, bank, value, wanted),
+        )
+    }
+
+    #[inline(always)]
+    fn gate(&mut self, matcher: &Matcher, bank: usize, value: &[u8], wanted: TestSet) -> usize {
         let (number, first_work) = (self.values.len(), self.work.len());
         let (mut hits, mut undecided) = (TestSet::EMPTY, TestSet::EMPTY);
         let tests = &matcher.banks[bank];
@@ -98,6 +107,14 @@ impl Scan {
 
     /// Settles the unit's tests for every value added so far, and returns those that hit.
     pub fn run(&mut self, matcher: &Matcher, unit: Unit) -> TestSet {
+        widest(
+            #[inline(always)]
+            || self.settle(matcher, unit),
+        )
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, matcher: &Matcher, unit: Unit) -> TestSet {
         let (mut found, read) = (TestSet::EMPTY, &mut Tiers::default());
         for work in self.work.iter_mut().filter(|work| work.bank == unit.bank) {
             let value = &mut self.values[work.value];

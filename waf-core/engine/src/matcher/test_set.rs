@@ -36,7 +36,7 @@ impl TestSet {
     }
 
     /// Those of its tests for which `keep` holds. It does not branch on the answers.
-    #[inline]
+    #[inline(always)]
     pub fn filter(self, keep: impl Fn(usize) -> bool) -> Self {
         Self(std::array::from_fn(|index| {
             let (mut left, mut kept) = (self.0[index], 0);

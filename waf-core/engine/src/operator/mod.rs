@@ -131,10 +131,12 @@ impl Operator {
         manner: Manner,
         mut capture: impl FnMut(usize, &[u8]),
     ) -> Result<bool, Exhausted> {
-        let (Self::Regex(regex), Some(guide), Budget::Linear) = (self, guide, manner.budget) else {
+        let (Self::Regex(regex), Some(guide), Budget::Linear | Budget::Rationed) =
+            (self, guide, manner.budget)
+        else {
             return self.test(value, manner, capture);
         };
-        let found = regex.search_among(value, guide.starts(value), |groups| {
+        let found = regex.search_among(value, guide.starts(value), manner.budget, |groups| {
             groups.iter().for_each(|(number, range)| capture(number, &value[range]));
         });
         Ok(found?.is_some())

@@ -25,7 +25,8 @@ pub struct Calm {
 }
 
 impl Calm {
-    /// Whether the outcome holds now, in a transaction for which plain folding does.
+    /// Whether the outcome holds now, in a transaction for which plain folding does. A site's
+    /// exclusions can remove one of its rules, but hide nothing that they read: none names `TX`.
     pub fn holds(&self, state: &State, rules: &Rules) -> bool {
         state.tx.has(&self.expected)
             && state.removed.is_disjoint(&self.rules)

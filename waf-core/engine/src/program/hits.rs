@@ -68,6 +68,7 @@ pub struct TestHits<'a> {
 }
 
 impl Place {
+    #[inline(always)]
     fn value(self, inputs: &Inputs) -> &[u8] {
         self.origin.get(inputs, self.index).1
     }
@@ -77,6 +78,19 @@ impl Batch {
     fn matches(&self, index: usize) -> Matches {
         let found = self.queries[index].found;
         self.scanned[index].map_or(found, |number| found | self.scan.matches(number))
+    }
+
+    /// Of the queries that the matcher has yet to see.
+    fn drop_harmless(&mut self) {
+        let mut kept = self.scanned.len();
+        for index in kept..self.queries.len() {
+            if !self.queries[index].is_harmless() {
+                (self.queries[kept], self.places[kept]) = (self.queries[index], self.places[index]);
+                kept += 1;
+            }
+        }
+        self.queries.truncate(kept);
+        self.places.truncate(kept);
     }
 
     fn clear(&mut self) {
@@ -154,34 +168,32 @@ impl Hits {
         self.prepare(program, inputs);
     }
 
-    /// Adds a source's values to the batch, but for those that the worker's cache knows to be harmless.
+    /// Adds a source's values to the batch.
     fn take(&mut self, source: &Source, indices: Range<usize>, inputs: &Inputs) {
-        let mut recall = self
-            .memory
-            .as_ref()
-            .map(|memory| memory.recall(*self.is_sampled.get_or_insert_with(|| memory.begin())));
         for index in indices {
-            let (key, value) = source.origin.get(inputs, index);
-            for (bank, &wanted) in
-                source.class(key).iter().enumerate().filter(|(_, it)| !it.is_empty())
-            {
-                let mut query = Query { bank, wanted, found: Matches::default() };
-                recall.iter_mut().for_each(|recall| recall.look_up(&mut query, value));
-                if !query.is_harmless() {
-                    self.batch.queries.push(query);
-                    self.batch.places.push(Place { origin: source.origin, index });
-                }
+            let class = source.class(source.origin.get(inputs, index).0);
+            for (bank, &wanted) in class.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+                self.batch.queries.push(Query { bank, wanted, found: Matches::default() });
+                self.batch.places.push(Place { origin: source.origin, index });
             }
         }
     }
 
-    /// Shows the batch's newest values to the learner's table, and the matcher what that does not know.
+    /// Shows the batch's newest values to the caches, and the matcher what they do not know.
     fn prepare(&mut self, program: &Program, inputs: &Inputs) {
-        let Batch { queries, places, scanned, scan } = &mut self.batch;
-        let (queries, places) = (&mut queries[scanned.len()..], &places[scanned.len()..]);
-        if let Some(memory) = self.memory.as_ref().filter(|_| !queries.is_empty()) {
-            memory.consult(queries, |index| places[index].value(inputs));
+        let first = self.batch.scanned.len();
+        if let Some(memory) = self.memory.as_ref().filter(|_| self.batch.queries.len() > first) {
+            let is_sampled = *self.is_sampled.get_or_insert_with(|| memory.begin());
+            let Batch { queries, places, .. } = &mut self.batch;
+            memory.recall(&mut queries[first..], |at| places[first + at].value(inputs), is_sampled);
+            self.batch.drop_harmless();
+            let Batch { queries, places, .. } = &mut self.batch;
+            if queries.len() > first {
+                memory.consult(&mut queries[first..], |at| places[first + at].value(inputs));
+            }
         }
+        let Batch { queries, places, scanned, scan } = &mut self.batch;
+        let (queries, places) = (&queries[first..], &places[first..]);
         scanned.extend(queries.iter().zip(places).map(|(query, place)| {
             let missing = Some(query.missing()).filter(|missing| !missing.is_empty())?;
             Some(scan.add(&program.matcher, query.bank, place.value(inputs), missing))

@@ -7,7 +7,8 @@
 //!
 //! To run one takes a new member of `TX` for each value. If the second link holds for none of them,
 //! the chain leaves those members, the last capture, and an empty `MATCHED_VARS`. So where no other
-//! rule can select one of the members, they need not be made.
+//! rule can select one of the members, they need not be made. (The interpreter also lets a pattern
+//! select a name on which it runs out of its budget. Here it selects only what it may match.)
 
 use std::sync::Arc;
 

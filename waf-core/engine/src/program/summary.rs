@@ -39,8 +39,19 @@ pub enum Treatment {
     Gated,
     #[strum(to_string = "matched ahead, on every value")]
     Unfiltered,
+    #[strum(to_string = "folded for requests on which no rule has scored")]
+    Calm,
+    #[strum(to_string = "evaluated once a quicker screen has found a listed member")]
+    Screened,
     #[strum(to_string = "evaluated for every request")]
     Evaluated,
+}
+
+impl Treatment {
+    /// Whether some request may have to run the rule.
+    pub fn is_kept(self) -> bool {
+        !matches!(self, Self::Removed | Self::Unreachable | Self::Folded)
+    }
 }
 
 /// How much of a phase's matching can be reordered, and left undone once a block is certain.
@@ -94,6 +105,8 @@ impl Program {
                 (_, Some((false, true))) => Treatment::Scanned,
                 (_, Some((true, false))) => Treatment::Gated,
                 (_, Some((false, false))) => Treatment::Unfiltered,
+                (_, None) if self.calm[index].is_some() => Treatment::Calm,
+                (_, None) if self.screens[index].is_some() => Treatment::Screened,
                 (_, None) => Treatment::Evaluated,
             };
             Summary { id: rule.id, at: rule.at.clone(), phase: rule.phase, treatment }

@@ -18,6 +18,7 @@ use crate::eval::{CoreError, Evaluator, Inspection, Runnable, Schedule};
 use crate::learning::{Blocking, Memory, Pupil};
 use crate::matcher::Cache;
 use crate::program::{EarlyStopping, Hits, Program};
+use crate::regex::Ration;
 use crate::{Engine, Rules, Summary, Transaction};
 
 /// Which of the core's shortcuts are taken. None of them changes a verdict.
@@ -142,6 +143,9 @@ impl Schedule for TouchedRules {
         if rules.is_empty() {
             return;
         }
+        // Without the matcher, honest text too would take longer than that.
+        let has_matcher = self.program.matcher.banks() > 0;
+        let _ration = has_matcher.then(|| Ration::open(evaluator.inputs.size()));
         let hurries = *self.hurries.get_or_insert_with(|| match self.blocking {
             Blocking::Adaptive => self.memory.is_flooded(),
             blocking => blocking == Blocking::Early,

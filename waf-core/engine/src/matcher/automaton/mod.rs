@@ -146,6 +146,7 @@ impl Automata {
     }
 
     /// Those of `tests` that cannot match `value`. It adds to the count of bytes `read`.
+    #[inline(always)]
     pub fn misses(&self, tests: TestSet, value: &[u8], read: &mut usize) -> TestSet {
         let tests = tests & self.tests;
         if tests.is_empty() {
@@ -167,6 +168,7 @@ impl Automata {
 }
 
 /// Runs the next `N` automata, and adds to `misses` the tests of those that rule `value` out.
+#[inline(always)]
 fn side_by_side<'a, const N: usize>(
     waiting: &mut impl Iterator<Item = (usize, &'a Automaton)>,
     value: &[u8],
@@ -195,7 +197,7 @@ mod tests {
     use proptest::sample::select;
 
     use super::*;
-    use crate::matcher::outline::outline;
+    use crate::matcher::outline::{largest_part, outline};
     use crate::regex::{Budget, Groups, Regex};
 
     #[rustfmt::skip]
@@ -219,9 +221,23 @@ mod tests {
             let groups = |groups: Groups<'_>| Vec::from_iter(groups.iter());
             for value in values.iter().map(String::as_bytes) {
                 prop_assert_eq!(
-                    regex.search_among(value, guide.starts(value), groups),
+                    regex.search_among(value, guide.starts(value), Budget::Linear, groups),
                     regex.search(value, 0, Budget::Linear, groups)
                 );
+            }
+        }
+
+        #[test]
+        fn the_largest_part_loses_no_match(
+            pieces in prop::collection::vec(select(PIECES), 2..5),
+            values in prop::collection::vec("[aaabbA \n]{0,20}", 50),
+        ) {
+            let pattern = pieces.concat().into_bytes();
+            let (regex, outline) = (Regex::new(&pattern).unwrap(), outline(&pattern).unwrap());
+            let Some(part) = largest_part(&outline) else { return Ok(()) };
+            let part = Automaton::new(&pattern, || part.clone(), &Cache::default()).unwrap();
+            for value in values.iter().map(String::as_bytes) {
+                prop_assert!(regex.is_match(value) == Ok(false) || part.after(b"").may_match(value));
             }
         }
     }

@@ -1,18 +1,20 @@
 //! PCRE2 with JIT, compiled as libmodsecurity compiles it, under a backtracking budget.
-//!
-//! The `pcre2` crate cannot set a match limit, hence this thin binding.
 
-#![allow(unsafe_code)]
+mod pcre2;
+mod ration;
 
-use std::cell::RefCell;
 use std::ops::Range;
-use std::ptr::{self, NonNull};
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
-use std::{fmt, iter, slice};
+use std::{fmt, iter};
 
-use pcre2_sys::*;
+use pcre2_sys::{
+    PCRE2_ANCHORED, PCRE2_CASELESS, PCRE2_DOTALL, PCRE2_MULTILINE, PCRE2_USE_OFFSET_LIMIT,
+};
 
+use self::pcre2::{Code, SEARCHER, Searcher};
+pub(crate) use self::ration::Ration;
+use self::ration::Stopwatch;
 use crate::clock::thread_time;
 
 /// Backtracking steps that any search may take, and those that each byte of the value adds.
@@ -23,11 +25,9 @@ const TIME: Duration = Duration::from_millis(50);
 const TIME_PER_BYTE: Duration = Duration::from_micros(2);
 /// The time is looked at between windows of starting points: at most so many, of at least so many.
 const MOST_WINDOWS: usize = 256;
-const SMALLEST_WINDOW: usize = 2048;
+const SMALLEST_WINDOW: usize = 512;
 /// How many starting points share a budget where one needs more than its part.
 const POOLED_STARTS: usize = 256;
-/// The most memory that one search may use for backtracking.
-const STACK_BYTES: usize = 32 << 20;
 
 /// A search ran out of its budget, so that neither a match nor a miss is known.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -38,6 +38,8 @@ pub struct Exhausted;
 pub enum Budget {
     /// In all, a number of steps that grows in line with the value.
     Linear,
+    /// The same, at the cost of the time that the core gives all the searches of a phase.
+    Rationed,
     /// As in libmodsecurity: this many steps from each starting point.
     PerStart(u32),
 }
@@ -172,67 +174,60 @@ impl Regex {
             }
             _ => {}
         }
-        SEARCHER.with_borrow_mut(|searcher| {
-            let groups = match budget {
-                Budget::PerStart(steps) => {
-                    searcher.run(&self.code, value, start..usize::MAX, steps as usize)
-                }
-                Budget::Linear if self.is_divisible => {
-                    self.search_in_windows(searcher, value, iter::once(start..value.len() + 1))
-                }
-                Budget::Linear => {
-                    let starts = if self.code.is_anchored { 1 } else { value.len() + 1 };
-                    searcher.run(&self.code, value, start..usize::MAX, steps_for(value) / starts)
-                }
-            }?;
-            Ok((groups > 0).then(|| found(searcher.groups(groups))))
+        if self.is_divisible && !matches!(budget, Budget::PerStart(_)) {
+            return self.search_among(value, iter::once(start..value.len() + 1), budget, found);
+        }
+        self.warm();
+        Search::run(value, budget, found, |search| match budget {
+            Budget::PerStart(steps) => {
+                search.attempt(&self.code, start..usize::MAX, steps as usize)
+            }
+            _ if self.code.is_anchored => search.persist(&self.code, start),
+            _ => search.attempt(&self.code, start..usize::MAX, search.share()),
         })
     }
 
-    /// The same from the start under the linear budget, where no match can start outside
+    /// The same from the start under a linear budget, where no match can start outside
     /// `stretches`, which are in order.
     pub fn search_among<T>(
         &self,
         value: &[u8],
         stretches: impl Iterator<Item = Range<usize>>,
+        budget: Budget,
         found: impl FnOnce(Groups<'_>) -> T,
     ) -> Result<Option<T>, Exhausted> {
         if !self.is_divisible {
-            return self.search(value, 0, Budget::Linear, found);
+            return self.search(value, 0, budget, found);
         }
-        SEARCHER.with_borrow_mut(|searcher| {
-            let groups = self.search_in_windows(searcher, value, stretches)?;
-            Ok((groups > 0).then(|| found(searcher.groups(groups))))
-        })
+        self.warm();
+        Search::run(value, budget, found, |search| self.search_in_windows(search, stretches))
     }
 
     /// PCRE2 counts steps anew at each starting point, so each gets an even share of them. That
     /// is nearly always enough; where it is not, a few starting points get them all.
     fn search_in_windows(
         &self,
-        searcher: &mut Searcher,
-        value: &[u8],
+        search: &mut Search<'_>,
         stretches: impl Iterator<Item = Range<usize>>,
     ) -> Result<usize, Exhausted> {
-        let (steps, window) = (steps_for(value), SMALLEST_WINDOW.max(value.len() / MOST_WINDOWS));
-        let (mut allowance, mut start, mut unchecked) = (Allowance::new(value), 0, 0);
+        let window = SMALLEST_WINDOW.max(search.value.len() / MOST_WINDOWS);
+        let (mut start, mut unchecked) = (0, 0);
         for stretch in stretches {
             start = start.max(stretch.start);
             while start < stretch.end {
                 if unchecked >= window {
-                    allowance.check()?;
+                    search.check_time()?;
                     unchecked = 0;
                 }
                 let starts = start..stretch.end.min(start + window);
-                let share = steps / (value.len() + 1);
-                let (groups, tried) = match searcher.run(&self.code, value, starts.clone(), share) {
-                    Ok(groups) => (groups, starts.len()),
-                    Err(Exhausted) => {
-                        let pooled = self.pooled().ok_or(Exhausted)?;
-                        unchecked = window;
-                        (searcher.run(pooled, value, start..usize::MAX, steps)?, POOLED_STARTS)
-                    }
-                };
+                let (groups, tried) =
+                    match search.attempt(&self.code, starts.clone(), search.share()) {
+                        Ok(groups) => (groups, starts.len()),
+                        Err(Exhausted) => {
+                            unchecked = window;
+                            (search.persist(self.pooled().ok_or(Exhausted)?, start)?, POOLED_STARTS)
+                        }
+                    };
                 if groups > 0 {
                     return Ok(groups);
                 }
@@ -252,138 +247,64 @@ impl Regex {
     }
 }
 
-impl fmt::Debug for Regex {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "/{}/", self.pattern.escape_ascii())
-    }
+/// The calls of PCRE2 for one pattern and one value. Each returns how many groups are set.
+struct Search<'a> {
+    searcher: &'a mut Searcher,
+    value: &'a [u8],
+    allowance: Allowance,
+    stopwatch: Option<Stopwatch>,
 }
 
-struct Code {
-    raw: NonNull<pcre2_code_8>,
-    groups: u32,
-    is_anchored: bool,
-    jit: Once,
-}
-
-// SAFETY: PCRE2 only reads a compiled pattern while it matches. The one write, by the JIT
-// compiler, happens under `jit`, which every search passes first.
-unsafe impl Send for Code {}
-// SAFETY: as above.
-unsafe impl Sync for Code {}
-
-impl Code {
-    fn compile(pattern: &[u8], options: u32) -> Result<Self, String> {
-        let (mut error, mut offset) = (0, 0);
-        // SAFETY: the pointer and length are a slice's; the context may be null.
-        let raw = unsafe {
-            let (text, length) = (pattern.as_ptr(), pattern.len());
-            pcre2_compile_8(text, length, options, &mut error, &mut offset, ptr::null_mut())
-        };
-        let Some(raw) = NonNull::new(raw) else {
-            let mut cause = [0; 256];
-            // SAFETY: the buffer is as long as stated.
-            let length =
-                unsafe { pcre2_get_error_message_8(error, cause.as_mut_ptr(), cause.len()) };
-            let cause = cause[..length.max(0) as usize].escape_ascii();
-            return Err(format!("bad regular expression: {cause} at offset {offset}"));
-        };
-        let ask = |item| {
-            let mut answer = 0u32;
-            // SAFETY: both items that are asked for are a `uint32_t`.
-            unsafe { pcre2_pattern_info_8(raw.as_ptr(), item, (&raw mut answer).cast()) };
-            answer
-        };
-        let is_anchored = ask(PCRE2_INFO_ALLOPTIONS) & PCRE2_ANCHORED != 0;
-        Ok(Self { raw, groups: ask(PCRE2_INFO_CAPTURECOUNT) + 1, is_anchored, jit: Once::new() })
+impl Search<'_> {
+    fn run<T>(
+        value: &[u8],
+        budget: Budget,
+        found: impl FnOnce(Groups<'_>) -> T,
+        calls: impl FnOnce(&mut Search<'_>) -> Result<usize, Exhausted>,
+    ) -> Result<Option<T>, Exhausted> {
+        SEARCHER.with_borrow_mut(|searcher| {
+            let allowance = Allowance::new(value);
+            let stopwatch = if budget == Budget::Rationed { Stopwatch::start()? } else { None };
+            let groups = calls(&mut Search { searcher, value, allowance, stopwatch })?;
+            Ok((groups > 0).then(|| found(searcher.groups(groups))))
+        })
     }
 
-    /// Where the JIT compiler fails, `pcre2_match` interprets the pattern.
-    fn jit(&self) {
-        self.jit.call_once(|| {
-            // SAFETY: the pattern is valid, and `Once` keeps searches out until this returns.
-            _ = unsafe { pcre2_jit_compile_8(self.raw.as_ptr(), PCRE2_JIT_COMPLETE) }
-        });
-    }
-}
-
-impl Drop for Code {
-    fn drop(&mut self) {
-        // SAFETY: it came from `pcre2_compile` and is not used again.
-        unsafe { pcre2_code_free_8(self.raw.as_ptr()) }
-    }
-}
-
-thread_local! {
-    static SEARCHER: RefCell<Searcher> = RefCell::new(Searcher::new());
-}
-
-/// A thread's working memory for searches.
-struct Searcher {
-    context: *mut pcre2_match_context_8,
-    stack: *mut pcre2_jit_stack_8,
-    data: *mut pcre2_match_data_8,
-    capacity: u32,
-}
-
-impl Searcher {
-    fn new() -> Self {
-        // SAFETY: null general contexts mean malloc. A null stack means PCRE2's own small one.
-        unsafe {
-            let context = pcre2_match_context_create_8(ptr::null_mut());
-            assert!(!context.is_null(), "out of memory");
-            let stack = pcre2_jit_stack_create_8(32 << 10, STACK_BYTES, ptr::null_mut());
-            pcre2_jit_stack_assign_8(context, None, stack.cast());
-            pcre2_set_heap_limit_8(context, (STACK_BYTES >> 10) as u32);
-            Self { context, stack, data: ptr::null_mut(), capacity: 0 }
-        }
+    fn check_time(&mut self) -> Result<(), Exhausted> {
+        self.stopwatch.as_mut().map_or_else(|| self.allowance.check(), Stopwatch::lap)
     }
 
-    /// Tries the points in `starts`, which only a divisible pattern may end. Returns how many
-    /// groups are set, which is zero without a match.
-    fn run(
+    /// The steps of one starting point, if all get the same.
+    fn share(&self) -> usize {
+        steps_for(self.value) / (self.value.len() + 1)
+    }
+
+    fn attempt(
         &mut self,
         code: &Code,
-        value: &[u8],
         starts: Range<usize>,
         steps: usize,
     ) -> Result<usize, Exhausted> {
-        code.jit();
-        // SAFETY: the match data has room for the pattern's groups, the subject is a slice, and
-        // PCRE2 checks `start` against its length.
-        let result = unsafe {
-            if code.groups > self.capacity {
-                pcre2_match_data_free_8(self.data);
-                self.data = pcre2_match_data_create_8(code.groups, ptr::null_mut());
-                self.capacity = if self.data.is_null() { 0 } else { code.groups };
-            }
-            pcre2_set_match_limit_8(self.context, steps.try_into().unwrap_or(u32::MAX));
-            let last = if starts.end > value.len() { usize::MAX } else { starts.end - 1 };
-            pcre2_set_offset_limit_8(self.context, last);
-            let (subject, length, start) = (value.as_ptr(), value.len(), starts.start);
-            pcre2_match_8(code.raw.as_ptr(), subject, length, start, 0, self.data, self.context)
-        };
-        match result {
-            PCRE2_ERROR_NOMATCH => Ok(0),
-            1.. => Ok(result as usize),
-            _ => Err(Exhausted),
-        }
+        self.searcher.run(code, self.value, starts, steps)
     }
 
-    /// The first `count` groups of the search that just returned `count`.
-    fn groups(&self, count: usize) -> Groups<'_> {
-        // SAFETY: PCRE2 has written that many pairs, and `run` needs `&mut self` to write again.
-        Groups(unsafe { slice::from_raw_parts(pcre2_get_ovector_pointer_8(self.data), 2 * count) })
+    /// Gives an anchored pattern all the steps. PCRE2 cannot be interrupted, so it starts again
+    /// with twice as many for as long as there is time.
+    fn persist(&mut self, code: &Code, start: usize) -> Result<usize, Exhausted> {
+        let (mut steps, most) = (STEPS / 2, steps_for(self.value));
+        loop {
+            match self.attempt(code, start..usize::MAX, steps) {
+                Err(Exhausted) if steps < most => self.check_time()?,
+                result => return result,
+            }
+            steps = most.min(2 * steps);
+        }
     }
 }
 
-impl Drop for Searcher {
-    fn drop(&mut self) {
-        // SAFETY: each came from PCRE2 or is null, which it allows.
-        unsafe {
-            pcre2_match_data_free_8(self.data);
-            pcre2_match_context_free_8(self.context);
-            pcre2_jit_stack_free_8(self.stack);
-        }
+impl fmt::Debug for Regex {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/{}/", self.pattern.escape_ascii())
     }
 }
 
