@@ -271,7 +271,8 @@ impl Search<'_> {
     }
 
     fn check_time(&mut self) -> Result<(), Exhausted> {
-        self.stopwatch.as_mut().map_or_else(|| self.allowance.check(), Stopwatch::lap)
+        self.stopwatch.iter_mut().try_for_each(Stopwatch::lap)?;
+        self.allowance.check()
     }
 
     /// The steps of one starting point, if all get the same.

@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use super::Exhausted;
 use crate::clock::thread_time;
 
-/// What any phase gets, and what each byte of the exchange adds.
-const TIME: Duration = Duration::from_millis(10);
-const TIME_PER_BYTE: Duration = Duration::from_nanos(1500);
+/// What any phase gets, and what each byte of the exchange adds. The dearest honest text that was
+/// found, a JSON schema in one field, takes about a quarter of that.
+const TIME: Duration = Duration::from_millis(20);
+const TIME_PER_BYTE: Duration = Duration::from_micros(4);
 /// Reading the processor's clock takes a system call, so it is done once in this much searching.
 const SETTLED_EVERY: Duration = Duration::from_micros(500);
 
