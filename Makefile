@@ -68,6 +68,7 @@ bench: build
 lint:
 	@.ci/setup lint
 	cargo fmt --check
+	cargo fmt --check --manifest-path tests/bench/peers/zentinel/Cargo.toml
 	cargo clippy --locked --all-targets -- -D warnings
 	clang-format --dry-run --Werror $(call files,'*.c' '*.cc' '*.h')
 	$(LINTERS)/ruff format --check

@@ -69,6 +69,8 @@ enum Section {
     Workers,
     /// Each engine's CPU time without nginx, beside Coraza's and zentinel-modsec's
     Engine,
+    /// Each tier's share of the bytes that the matcher scans
+    Tiers,
     /// What each stage adds, from libmodsecurity to the learned order, by share of attacks
     Ablation,
     /// The learned order's gain, by distribution of attacks
@@ -148,6 +150,7 @@ fn main() -> anyhow::Result<()> {
         Section::Latency => latency::run(&setup),
         Section::Workers => workers::run(&setup),
         Section::Engine => engine::run(&setup),
+        Section::Tiers => engine::tiers::run(&setup),
         Section::Ablation => learning::ablation::run(&setup),
         Section::Order => learning::order::run(&setup),
         Section::Cache => learning::cache::run(&setup),

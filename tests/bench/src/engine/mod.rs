@@ -2,6 +2,7 @@
 
 mod english;
 mod peers;
+pub mod tiers;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
