@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
 use anyhow::ensure;
-use weir_engine::{Deviations, Engine};
+use weir_engine::{Deviations, Engine, LogEntry};
 use weir_loader::{EngineKind, Options};
 use weir_replay::{Comparer, Outcome, Record, Tally, play};
 
@@ -82,6 +82,8 @@ impl Reference {
         let (name, mut tally, mut faults) = (candidate.name, Tally::default(), String::new());
         for (index, record) in records.iter().enumerate() {
             let (ours, theirs) = (&outcomes[index], &self.outcomes[index]);
+            let is_out_of_time = ours.log.iter().any(LogEntry::reports_spent_ration);
+            ensure!(!is_out_of_time, "{}, line {}: {ours}", self.title, index + 1);
             let comparison = self.comparer.compare(record, ours, theirs)?;
             tally.add(&comparison);
             if let Some(fault) = comparison.fault().filter(|_| tally.unexplained <= FAULTS_SHOWN) {

@@ -85,7 +85,7 @@ pub trait Transaction {
 /// What may make the same request come out differently another time.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Influences {
-    /// The clock, `DURATION`, or the end of a search's budget; in the plain interpreter, also `UNIQUE_ID`.
+    /// The clock, `DURATION`, or the end of a phase's time; in the plain interpreter, also `UNIQUE_ID`.
     pub time: bool,
     /// `ENV` or `MODSEC_BUILD`.
     pub environment: bool,
@@ -176,10 +176,17 @@ pub struct LogEntry {
 
 impl LogEntry {
     pub(crate) const EXHAUSTED: &str = "ran out of its backtracking budget";
+    pub(crate) const OUT_OF_TIME: &str =
+        ", with the phase's time used up: weir check --profile shows by which rules";
 
     /// Whether it is the refusal for a search that ran out of its budget.
     pub fn reports_exhaustion(&self) -> bool {
         let says_so = memchr::memmem::find(&self.message, Self::EXHAUSTED.as_bytes()).is_some();
         self.rule.is_none() && says_so
+    }
+
+    /// Whether that was because the searches of its phase had taken all their time together.
+    pub fn reports_spent_ration(&self) -> bool {
+        self.rule.is_none() && self.message.ends_with(Self::OUT_OF_TIME.as_bytes())
     }
 }

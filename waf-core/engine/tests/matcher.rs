@@ -131,9 +131,19 @@ fn many_costly_values_are_refused_though_each_is_within_its_budget() {
         let (rule, query) = padding(values);
         let core = Core::new(rules(&format!("SecRuleEngine On\n{rule}")), &Cache::new(None), None);
         let log = log(&core.unwrap(), &format!("/?{query}"), b"");
-        log.iter().filter(|entry| entry.reports_exhaustion()).count()
+        log.iter().filter(|entry| entry.reports_spent_ration()).count()
     };
     assert_eq!([1, 2000].map(refusals), [0, 1]);
+}
+
+#[test]
+fn costly_values_that_no_rule_reaches_are_not_refused() {
+    let (rule, query) = padding(2000);
+    let removal = "SecRule ARGS:b \"@rx ^o+ff\" \"id:2,phase:1,pass,ctl:ruleRemoveById=1\"\n";
+    let text = format!("SecRuleEngine On\n{removal}{rule}");
+    let core = Core::new(rules(&text), &Cache::new(None), None).unwrap();
+    let log = log(&core, &format!("/?{query}b=off"), b"");
+    assert_eq!(Vec::from_iter(log.iter().map(|entry| entry.rule)), [Some(2)]);
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl<E> Comparer<E> {
             return Ok(Comparison::Same);
         }
         if !self.interpret(play, &[])?.agrees_with(core) {
-            let has_run_out = core.blocked() && core.log.iter().any(LogEntry::reports_exhaustion);
+            let has_run_out = core.blocked() && core.log.iter().any(LogEntry::reports_spent_ration);
             return Ok(match has_run_out {
                 true => Comparison::Explained(vec![Deviation::BacktrackingBudget]),
                 false => Comparison::DiffersFromInterpreter,

@@ -281,13 +281,12 @@ impl Evaluator<'_> {
         let slot = self.state.tx.slot(Tx::EXHAUSTED, &self.rules.slots);
         self.state.tx.set(slot, b"1");
         let counts_as_miss = self.undoes(Deviation::BacktrackingBudget);
-        self.state.influences.get_mut().time = true;
+        self.state.influences.get_mut().time |= Ration::is_spent();
         if (is_first || self.state.mode == EngineMode::On) && !counts_as_miss {
             let name = name[..name.len().min(100)].escape_ascii();
             let mut cause = format!("rule {} {} on {name}", rule.id, LogEntry::EXHAUSTED);
             if Ration::is_spent() {
-                cause +=
-                    ", with the phase's time used up: weir check --profile shows by which rules";
+                cause += LogEntry::OUT_OF_TIME;
             }
             self.state.refuse(Refusal { status: 403, cause });
         }

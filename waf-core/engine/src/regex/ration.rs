@@ -1,4 +1,4 @@
-//! The processor time that all the searches of one phase may take together.
+//! The processor time that the matcher's searches may take in one phase, and then the evaluator's.
 //!
 //! The budget of a single search lets a request of many values, each just within it, hold a worker
 //! for minutes. A search that finds the ration used up is [`Exhausted`], which never counts as a
@@ -14,6 +14,8 @@ use crate::clock::thread_time;
 /// found, a JSON schema in one field, takes about a quarter of that.
 const TIME: Duration = Duration::from_millis(20);
 const TIME_PER_BYTE: Duration = Duration::from_micros(4);
+/// An upload adds to the size at no cost, so it must not buy time without end.
+const MOST_TIME: Duration = Duration::from_secs(5);
 /// Reading the processor's clock takes a system call, so it is done once in this much searching.
 const SETTLED_EVERY: Duration = Duration::from_micros(500);
 
@@ -21,6 +23,7 @@ thread_local!(static OPEN: Cell<Option<Account>> = const { Cell::new(None) });
 
 #[derive(Clone, Copy)]
 struct Account {
+    whole: Duration,
     left: Duration,
     /// By the wall clock, which also runs while the thread does not.
     unsettled: Duration,
@@ -35,9 +38,15 @@ pub struct Ration(());
 impl Ration {
     /// For an exchange of so many bytes.
     pub fn open(bytes: u64) -> Self {
-        let left = TIME + TIME_PER_BYTE * u32::try_from(bytes).unwrap_or(u32::MAX);
-        OPEN.set(Some(Account { left, unsettled: Duration::ZERO, settled_at: None }));
+        let whole = TIME + TIME_PER_BYTE * u32::try_from(bytes).unwrap_or(u32::MAX);
+        OPEN.set(Some(Account::new(whole.min(MOST_TIME))));
         Self(())
+    }
+
+    /// Fills the open one up. The matcher also searches what exclusions hide and what no rule will
+    /// reach, and that must not get the request refused.
+    pub fn renew() {
+        OPEN.set(OPEN.get().map(|account| Account::new(account.whole)));
     }
 
     /// Whether one is open, and has nothing left.
@@ -81,6 +90,10 @@ impl Drop for Stopwatch {
 }
 
 impl Account {
+    fn new(whole: Duration) -> Self {
+        Self { whole, left: whole, unsettled: Duration::ZERO, settled_at: None }
+    }
+
     /// Charges the lesser of the two clocks, so that waiting for a processor costs nothing.
     fn add(&mut self, elapsed: Duration, thread_time: impl FnOnce() -> Duration) {
         self.unsettled += elapsed;
@@ -99,7 +112,7 @@ mod tests {
     #[test]
     fn neither_waiting_nor_other_work_is_charged() {
         let millis = Duration::from_millis;
-        let mut account = Account { left: millis(50), unsettled: millis(0), settled_at: None };
+        let mut account = Account::new(millis(50));
         account.add(millis(900), || millis(100));
         account.add(millis(900), || millis(102));
         account.add(millis(3), || millis(800));

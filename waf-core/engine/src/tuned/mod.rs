@@ -21,7 +21,7 @@ use crate::program::{EarlyStopping, Hits, Program};
 use crate::regex::Ration;
 use crate::{Engine, Rules, Summary, Transaction};
 
-/// Which of the core's shortcuts are taken. None of them changes a verdict.
+/// Which of the core's shortcuts are taken. None of them changes a verdict, limits of time aside.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     /// Whether what the policy's constants decide is folded away.
@@ -143,9 +143,10 @@ impl Schedule for TouchedRules {
         if rules.is_empty() {
             return;
         }
-        // Without the matcher, honest text too would take longer than that.
-        let has_matcher = self.program.matcher.banks() > 0;
-        let _ration = has_matcher.then(|| Ration::open(evaluator.inputs.size()));
+        // Without the matcher, honest text too would take longer than that. In phase 5, no refusal
+        // could make up for the rules that would go unrun.
+        let is_rationed = self.program.matcher.banks() > 0 && phase != Phase::Logging;
+        let _ration = is_rationed.then(|| Ration::open(evaluator.inputs.size()));
         let hurries = *self.hurries.get_or_insert_with(|| match self.blocking {
             Blocking::Adaptive => self.memory.is_flooded(),
             blocking => blocking == Blocking::Early,

@@ -8,6 +8,7 @@ use weir_seclang::{EngineMode, Phase};
 
 use crate::eval::{Evaluator, State};
 use crate::program::{Hits, Outcome, Program};
+use crate::regex::Ration;
 use crate::rules::model::Jump;
 
 /// Visits a phase's rules, given the hits.
@@ -41,6 +42,10 @@ impl Visits {
         hits: &Hits,
         evaluator: &mut Evaluator<'_>,
     ) -> Option<usize> {
+        // A trial, which omits rules, is part of the matching.
+        if omitted.is_none() {
+            Ration::renew();
+        }
         let mut next = rules.start;
         let mut planned_folded = None;
         while next < rules.end {

@@ -10,6 +10,7 @@ use crate::Block;
 use crate::eval::{Evaluator, State};
 use crate::matcher::{TestSet, Unit};
 use crate::program::{Hits, Program, Stop};
+use crate::regex::Ration;
 
 /// What trials keep from one transaction to the next.
 #[derive(Default)]
@@ -106,6 +107,7 @@ impl Attempt<'_, '_> {
         self.visits.sweep(self.rules.clone(), Some(&stop.omitted), self.hits, &mut trial);
         self.visits.is_folded = true;
         self.visits.is_undisturbed(spare)
+            && !Ration::is_spent()
             && spare.block == Some(Block { status: stop.status, location: None })
     }
 
