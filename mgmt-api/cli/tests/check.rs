@@ -117,7 +117,7 @@ SecRule ARGS "@rx ^zzz" "id:4,deny,t:hexEncode,t:base64Encode,t:sha1,t:hexEncode
 
 #[test]
 fn a_profile_needs_sound_traffic() {
-    for (traffic, cause) in [("", "traffic holds no request"), ("\n{\n", "traffic:2")] {
+    for (traffic, cause) in [("", "traffic holds no request"), ("\n{\n", "traffic: line 2")] {
         let (code, _, errors) = weir(RULES, traffic, &["check", "--profile=traffic"]);
         assert!(code == Some(1) && errors.contains(cause), "{errors}");
     }

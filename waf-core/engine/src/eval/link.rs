@@ -27,6 +27,8 @@ pub struct Buffers {
     /// One target's values under their full names. They are copies, for matching changes the
     /// variables that some of them come from.
     selected: Pairs,
+    /// The key of a count.
+    counted: Vec<u8>,
     pub transformed: [Vec<u8>; 2],
     /// For expanding macros.
     pub text: Vec<u8>,
@@ -71,6 +73,7 @@ impl Evaluator<'_> {
         let hits = hits.and_then(|hits| hits.of_link(index, depth));
         let place = Place { rule, depth, condition, guide: hits.as_ref().and_then(|it| it.guide) };
         let mut selected = mem::take(&mut self.buffers.selected);
+        let mut counted = mem::take(&mut self.buffers.counted);
         let mut matched = false;
         let is_narrowed = self.state.is_narrowed(index, self.rules);
         for target in &condition.targets {
@@ -84,20 +87,26 @@ impl Evaluator<'_> {
             };
             match &hits {
                 Some(hits) => hits.select(&target.selection, self.inputs, keep),
-                None => self.select(place, target, keep),
+                None => self.select(place, target, &mut counted, keep),
             }
             for (name, value) in selected.iter() {
                 matched |= self.transform_and_test(place, name, value);
             }
         }
-        self.buffers.selected = selected;
+        (self.buffers.selected, self.buffers.counted) = (selected, counted);
         if !matched {
             self.state.matched.clear();
         }
         matched && self.state.block.is_none()
     }
 
-    fn select(&self, place: Place<'_>, target: &Target, mut each: impl FnMut(&[u8], &[u8])) {
+    fn select(
+        &self,
+        place: Place<'_>,
+        target: &Target,
+        counted: &mut Vec<u8>,
+        mut each: impl FnMut(&[u8], &[u8]),
+    ) {
         let view = self.view().of_rule(place.rule, place.depth);
         if target.counts {
             let mut count = 0usize;
@@ -105,7 +114,11 @@ impl Evaluator<'_> {
             let mut digits = itoa::Buffer::new();
             let count = digits.format(count).as_bytes();
             match &target.selection.key {
-                Key::Pattern(key) => each(&[b"regex(", key.pattern(), b")"].concat(), count),
+                Key::Pattern(key) => {
+                    counted.clear();
+                    counted.extend([b"regex(", key.pattern(), b")"].into_iter().flatten());
+                    each(counted, count);
+                }
                 key => each(key.name().unwrap_or_default(), count),
             }
         } else {

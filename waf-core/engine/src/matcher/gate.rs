@@ -48,9 +48,10 @@ impl Gate {
         }
     }
 
-    /// Whether some value fails it.
+    /// Whether ordinary text can fail it.
     pub fn is_selective(&self) -> bool {
-        !self.clauses.is_empty()
+        let commonest = ByteMask::of(b"aeinorst").0;
+        self.clauses.iter().any(|clause| clause.0 & commonest != commonest)
     }
 
     fn of_text(text: &[u8]) -> Self {
