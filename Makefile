@@ -5,13 +5,15 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 export RUST_TEST_THREADS ?= $(shell expr 2 + $$(nproc))
 LINTERS := target/linters/bin
 FORWARDER := target/release/weir-dpdk
+TRAINER := PYTHONPATH=$(CURDIR)/learner target/trainer/bin/python
+MODEL ?= waf-core/score/built-in.model
 # Tests do without link-time optimisation.
 QUICK := --profile quick --locked
 
 # The project's own files that match the patterns, whether or not git knows them yet.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build for-tests for-browser console dpdk run test test-rust test-filter test-ui test-image image vm screenshots bench lint deb install uninstall clean
+.PHONY: build quick for-tests for-browser console dpdk run test test-rust test-filter test-model test-ui model model-card test-image image vm screenshots bench lint deb install uninstall clean
 .NOTPARALLEL:
 
 build: console
@@ -38,15 +40,17 @@ $(FORWARDER): $(wildcard kernel-bpf/*.h kernel-bpf/dpdk/*)
 run: build
 	@python3 tests/demo.py target/release/weir
 
-test: test-rust test-ui
+test: test-rust test-model test-ui
 
 for-tests: console
 	@.ci/setup test
 	@$(MAKE) --no-print-directory --silent dpdk FORWARDER=target/quick/weir-dpdk
 
-for-browser: console
-	@.ci/setup browser
+quick: console
 	cargo build $(QUICK) --workspace --lib --bins --examples
+
+for-browser: quick
+	@.ci/setup browser
 
 test-rust: for-tests
 	cargo test $(QUICK) --no-fail-fast
@@ -55,15 +59,28 @@ test-rust: for-tests
 test-filter: for-tests
 	cargo test $(QUICK) --test filter
 
+test-model: quick
+	@.ci/setup model
+	$(TRAINER) -m unittest discover -s tests/model
+
 test-ui: for-browser
 	npm --prefix ui test
 
 screenshots: for-browser
 	npm --prefix ui run screenshots
 
+# Trains the model of the attack score. TRAIN takes the trainer's flags, such as --marks FILE.
+model:
+	@.ci/setup model
+	$(TRAINER) -m attack_score train $(MODEL) $(TRAIN)
+
+model-card: quick
+	@.ci/setup model
+	$(TRAINER) -m attack_score evaluate $(MODEL) --weir target/quick/weir --shared ../shared
+
 bench: build
 	@.ci/setup bench
-	cargo run --release --locked -p weir-bench
+	cargo run --release --locked --bin weir-bench -- $(BENCH)
 
 lint:
 	@.ci/setup lint
@@ -73,7 +90,7 @@ lint:
 	clang-format --dry-run --Werror $(call files,'*.c' '*.cc' '*.h')
 	$(LINTERS)/ruff format --check
 	$(LINTERS)/ruff check
-	$(LINTERS)/mypy $(call files,'*.py')
+	MYPYPATH=learner $(LINTERS)/mypy --python-executable target/trainer/bin/python $(call files,'*.py')
 	npm --prefix ui run lint
 	shellcheck .ci/run .ci/setup $(call files,'*.sh' 'mgmt-api/package/deb/p*' image/root/usr/lib/weir/console)
 	tests/image/units.sh

@@ -3,8 +3,9 @@
 //! That follows exclusions, thresholds, paranoia levels and address lists. It cannot tell what
 //! other rules would match, nor what the rules make of a request that they never saw.
 
-use weir_config::{Mode, Policy};
+use weir_config::{AttackScore, Mode, Policy};
 use weir_engine::Exclusion;
+use weir_engine::scoring::{SCORE_RULE, ScoreMode};
 use weir_events::{Action, Cause, Event, Match};
 
 use crate::comparison::{is_denied, is_listed};
@@ -26,18 +27,37 @@ pub fn rescore(event: &Event, policy: &Policy) -> Judgement {
         Cause::Country | Cause::RateLimit if was_stopped && !is_exempt => Some(event.cause),
         Cause::Failure if was_stopped => Some(Cause::Failure),
         _ => {
+            let is_by_score = event.matches.last().is_some_and(|it| it.rule == Some(SCORE_RULE));
             // Without a rule that judges scores, it was the last match that denied.
-            let is_direct = was_stopped && event.matches.iter().all(|found| !found.scoring);
+            let was_denied = was_stopped && !is_by_score;
+            let is_direct = was_denied && event.matches.iter().all(|found| !found.scoring);
             let denier = event.matches.last().filter(|_| is_direct);
             let is_too_high = match policy.rule_file {
                 // Its threshold is not known, so the policy's only stands in for it.
-                Some(_) if !was_stopped || matches == event.matches => was_stopped,
+                Some(_) if !was_stopped || matches == event.matches => was_denied || event.lifted,
                 _ => reaches_threshold(&matches, policy),
             };
-            (denier.and_then(remaining).is_some() || is_too_high).then_some(Cause::Rules)
+            let stays_lifted = event.lifted && !was_stopped && policy.attack_score.lift;
+            let is_blocked = denier.and_then(remaining).is_some()
+                || is_too_high && !stays_lifted
+                || is_blocked_by_score(event, policy, &exclusions);
+            is_blocked.then_some(Cause::Rules)
         }
     };
     Judgement { cause, matches }
+}
+
+/// Where rules have blocked, the score has logged nothing. Their hits then stand in for its own.
+fn is_blocked_by_score(event: &Event, policy: &Policy, exclusions: &[Exclusion]) -> bool {
+    let AttackScore { mode, threshold, .. } = policy.attack_score;
+    let own =
+        event.matches.iter().find(|it| it.rule == Some(SCORE_RULE)).cloned().unwrap_or_else(|| {
+            let hits = event.findings().flat_map(|it| it.hits.clone()).collect();
+            Match { rule: Some(SCORE_RULE), hits, ..Match::default() }
+        });
+    mode == ScoreMode::Block
+        && event.attack_score.as_ref().is_some_and(|it| it.overall <= threshold)
+        && remainder(event, &own, exclusions).is_some()
 }
 
 /// The match without the hits that are excluded; none if nothing is left of it.

@@ -163,5 +163,5 @@ impl Reference {
 
 fn outcome(decision: &Decision) -> Outcome {
     let Decision { blocked, rules, partial } = decision.clone();
-    Outcome { status: blocked, rules, log: Vec::new(), partial }
+    Outcome { status: blocked, rules, log: Vec::new(), partial, assessment: None }
 }

@@ -104,8 +104,9 @@ fn load(job: &Job, status: &mut LearnerStatus) -> anyhow::Result<BTreeMap<SiteId
     let (mut sites, mut shared) = (BTreeMap::new(), Vec::new());
     let began = Generation::now();
     for (name, source) in job.sites.iter().filter(|(_, it)| it.kind != EngineKind::Modsecurity) {
-        // The workers' persistent collections are none of the learner's business.
-        let options = Options { state_dir: None, ..source.options.clone() };
+        // The workers' persistent collections and attack scores are none of the learner's business.
+        let options =
+            Options { state_dir: None, scoring: Default::default(), ..source.options.clone() };
         let loaded = weir_loader::load(source.kind, &source.file, &options)?;
         let Some(site) = Site::new(name, &*loaded.engine, began, &job.folders) else { continue };
         let units = || loaded.engine.study().map(|it| it.rules_by_unit()).unwrap_or_default();

@@ -1,12 +1,14 @@
 //! `weir replay`: plays recorded traffic through a rule file, without a server.
 
+mod scores;
+
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::str::FromStr;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use serde::Serialize;
 use weir_engine::Transaction;
@@ -29,6 +31,8 @@ pub struct Args {
     blocking: Blocking,
     #[command(flatten)]
     pruning: crate::pruning::Args,
+    #[command(flatten)]
+    scoring: scores::Args,
     /// JSON Lines, a HAR file or a combined access log, plain or gzipped; - for standard input
     traffic: PathBuf,
 }
@@ -63,6 +67,8 @@ enum Blocking {
 struct Line {
     #[serde(flatten)]
     outcome: Outcome,
+    #[serde(flatten)]
+    scores: Option<scores::Fields>,
     #[serde(flatten)]
     difference: Option<Difference>,
 }
@@ -122,6 +128,10 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     let (mut engine, mut reference) = match args.engine {
         Engines::One(kind) => (load(kind, &args)?.0, None),
         Engines::Both => {
+            ensure!(
+                args.scoring.lift.is_none(),
+                "--engine both compares the rules' own verdicts, so it takes no --lift"
+            );
             let (engine, chosen) = load(EngineKind::Core, &args)?;
             if chosen == EngineKind::Assisted {
                 note("note: comparing the assisted engine; any difference counts as unexplained");
@@ -130,7 +140,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         }
     };
 
-    let (mut requests, mut blocked) = (0_u64, 0_u64);
+    let (mut requests, mut blocked, mut flagged) = (0_u64, 0_u64, 0_u64);
     let mut heard = true;
     while heard && let Some(record) = traffic.next().transpose()? {
         let outcome = play(&mut *engine, &record);
@@ -140,12 +150,16 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
             Some(reference) => reference.compare(traffic.place(), &record, &outcome)?,
             None => None,
         };
-        heard = print(&Line { outcome, difference })?;
+        flagged += u64::from(outcome.assessment.is_some_and(|it| it.opinion.is_flagged));
+        heard = print(&Line { scores: outcome.assessment.map(Into::into), outcome, difference })?;
     }
 
     if heard {
         let noun = if requests == 1 { "request" } else { "requests" };
         note(format_args!("{requests} {noun}: {blocked} blocked, {} passed", requests - blocked));
+        if args.scoring.scores {
+            note(format_args!("flagged by the attack score: {flagged}"));
+        }
         if traffic.skipped() > 0 {
             note(format_args!("left out, as no HTTP request: {}", traffic.skipped()));
         }
@@ -163,8 +177,16 @@ fn load(kind: EngineKind, args: &Args) -> anyhow::Result<(Box<dyn Transaction>, 
         Blocking::Complete => weir_loader::Blocking::Complete,
         Blocking::Early => weir_loader::Blocking::Early,
     };
-    let options = Options { blocking, ..args.pruning.options()? };
+    let is_reference = matches!(args.engine, Engines::Both) && kind == EngineKind::Modsecurity;
+    let scoring = if is_reference { Default::default() } else { args.scoring.scoring() };
+    let options = Options { blocking, scoring, ..args.pruning.options()? };
     let loaded = weir_loader::load(kind, &args.rules, &options)?;
+    let can_score = loaded.kind == EngineKind::Core || is_reference;
+    ensure!(
+        can_score || !args.scoring.scores,
+        "--scores needs the core, not the {} engine",
+        loaded.kind
+    );
     for warning in &loaded.warnings {
         note(format_args!("warning: {warning}"));
     }

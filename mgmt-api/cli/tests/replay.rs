@@ -93,3 +93,26 @@ fn a_closed_pipe_ends_the_run_quietly() {
     command.arg("traffic.jsonl").stdout(writer).stderr(Stdio::piped());
     assert_eq!(results(command.output().unwrap()), (Some(0), vec![], String::new()));
 }
+
+#[test]
+fn scores_are_added_and_change_nothing_else() {
+    let traffic =
+        get("/?q=chair") + &get("/?q=%3Cscript%3Ealert(1)%3C/script%3E") + &get("/?q=attack");
+    let (code, mut lines, errors) = run(&traffic, &["--scores", "--engine=both"]);
+    assert!(code == Some(0) && errors.contains("flagged by the attack score: 1"), "{errors}");
+    let is_low = |line: &Value| line["attack_score"].as_u64().unwrap() <= 20;
+    assert_eq!(Vec::from_iter(lines.iter().map(is_low)), [false, true, false]);
+    for line in &mut lines {
+        line.as_object_mut()
+            .unwrap()
+            .retain(|key, _| !key.starts_with("attack_score") && key != "flagged");
+    }
+    assert_eq!(lines, run(&traffic, &[]).1);
+
+    for (flag, cause) in
+        [("--engine=assisted", "needs the core"), ("--model=rules.conf", "not a model")]
+    {
+        let (code, lines, errors) = run(&traffic, &["--scores", flag]);
+        assert!(code == Some(1) && lines.is_empty() && errors.contains(cause), "{errors}");
+    }
+}

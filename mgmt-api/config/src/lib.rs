@@ -12,6 +12,7 @@ mod nginx;
 mod origin;
 mod plan;
 mod rendered;
+mod scoring;
 mod seclang;
 mod validate;
 

@@ -55,6 +55,8 @@ pub struct Resources {
     pub certificates: BTreeMap<String, KeyPair>,
     /// The database of countries, in MaxMind's format.
     pub countries: Option<PathBuf>,
+    /// The files of models of the attack score, by name.
+    pub models: BTreeMap<String, Vec<u8>>,
 }
 
 /// The SecLang files of a rule set, each list in the order of loading.

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use weir_engine::scoring::Scoring;
+use weir_guard::Plan;
 use weir_loader::{Options, Source, Stack};
 
 use crate::folder::Folder;
 use crate::nginx::{self, Inspection, Server};
+use crate::scoring::ModelWriter;
 use crate::seclang::RuleWriter;
 use crate::validate::Field;
 use crate::{Config, Invalid, Machine, Mode, Policy, Resources, Site, plan};
@@ -18,6 +21,8 @@ pub const NGINX_CONF: &str = "nginx.conf";
 pub struct Rendered {
     /// The content of each file, by its name in the folder. Some hold private keys.
     pub files: BTreeMap<String, String>,
+    /// The same for the models, which are no text.
+    pub models: BTreeMap<String, Vec<u8>>,
     /// For each policy that is not off, what loads its rules just as nginx will.
     pub policies: BTreeMap<String, Source>,
     /// Each file that holds a field's SecLang, line for line, and the path of that field. Of
@@ -33,6 +38,7 @@ pub fn render(
     folder: &Path,
 ) -> Result<Rendered, Invalid> {
     config.validate()?;
+    let mut models = ModelWriter { folder, resources, files: BTreeMap::new() };
     let mut folder = Folder::new(folder);
     let (mut policies, mut plans, mut fields) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for (name, policy) in config.policies.iter().filter(|(_, it)| it.mode != Mode::Off) {
@@ -41,8 +47,10 @@ pub fn render(
             None => RuleWriter { folder: &mut folder, fields: &mut fields, resources }
                 .write(&Field::policy(name), policy)?,
         };
-        policies.insert(name.clone(), source(policy, file, machine));
-        plans.insert(name, plan::of_policy(name, policy, resources)?);
+        let attack_score =
+            models.write(&Field::policy(name).key("attack_score"), &policy.attack_score)?;
+        policies.insert(name.clone(), source(policy, file, attack_score.clone(), machine));
+        plans.insert(name, Plan { attack_score, ..plan::of_policy(name, policy, resources)? });
     }
 
     let mut servers = Vec::new();
@@ -59,10 +67,10 @@ pub fn render(
         servers.push(Server { id, name, site, inspection, key_pair, authorities });
     }
     folder.files.insert(NGINX_CONF.to_owned(), nginx::render(config, &servers, machine)?);
-    Ok(Rendered { files: folder.files, policies, fields })
+    Ok(Rendered { files: folder.files, models: models.files, policies, fields })
 }
 
-fn source(policy: &Policy, file: PathBuf, machine: &Machine) -> Source {
+fn source(policy: &Policy, file: PathBuf, scoring: Scoring, machine: &Machine) -> Source {
     let options = Options {
         cache_dir: Some(machine.cache_dir.clone()),
         state_dir: Some(machine.state_dir.clone()),
@@ -70,6 +78,7 @@ fn source(policy: &Policy, file: PathBuf, machine: &Machine) -> Source {
         pruning: policy.pruning,
         stack: Stack { without: policy.without.clone(), static_paths: policy.static_paths.clone() },
         exclusions: policy.exclusions.iter().map(Into::into).collect(),
+        scoring,
         ..Options::default()
     };
     Source { kind: policy.engine, file, options }

@@ -4,7 +4,7 @@ use crate::{Event, Facet};
 
 /// The first line.
 pub const HEADER: &str = "time,id,site,action,cause,status,client,country,method,host,uri,score,\
-    rules,classes,targets,message,excerpt\r\n";
+    rules,classes,targets,message,excerpt,attack_score,lifted\r\n";
 
 /// The line for `event`.
 pub fn line(event: &Event) -> String {
@@ -28,6 +28,8 @@ pub fn line(event: &Event) -> String {
         all(Facet::Target),
         event.summary().to_owned(),
         main.and_then(|it| Some(it.hits.first()?.excerpt.clone())).unwrap_or_default(),
+        all(Facet::AttackScore),
+        event.lifted.to_string(),
     ];
     cells.map(|it| cell(&it)).join(",") + "\r\n"
 }

@@ -88,6 +88,9 @@ pub fn describe(report: &report::Event<'_>, context: Context<'_>) -> Event {
         micros: report.micros,
         score: score(&matches),
         threshold: threshold(&matches, context.policy).filter(|_| cause == Cause::Rules),
+        attack_score: report.assessment.map(|it| it.opinion.into()),
+        shadow_score: report.assessment.and_then(|it| it.shadow).map(Into::into),
+        lifted: report.assessment.is_some_and(|it| it.lifted.is_some()),
         matches,
         country: context.country,
     }
@@ -182,6 +185,7 @@ mod tests {
             partial: false,
             micros: 1,
             entries,
+            assessment: None,
         };
         let rule = |level| {
             let tags = vec!["attack-xss".to_owned()];

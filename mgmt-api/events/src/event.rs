@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weir_exchange::report::EventId;
 
+use crate::AttackScore;
+
 /// All that explains what became of one request. In its texts, `[masked]` stands for a secret, and
 /// `\xNN` or `\u{NNNN}` for what cannot be shown.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -62,6 +64,14 @@ pub struct Event {
     pub score: u32,
     /// The score at which the policy blocks. None if a rule file of the operator's decides that.
     pub threshold: Option<u32>,
+    /// The machine-learned score of what was seen of the request, if the policy has it.
+    pub attack_score: Option<AttackScore>,
+    /// That of the policy's shadow model.
+    pub shadow_score: Option<AttackScore>,
+    /// Whether the rules blocked the request, and the attack score lifted that block.
+    #[serde(default)]
+    #[schema(required)]
+    pub lifted: bool,
     /// In the order of logging.
     pub matches: Vec<Match>,
 }

@@ -47,6 +47,10 @@ pub enum Facet {
     Target = 13,
     /// Each of their hits as a [`Place`].
     Place = 14,
+    /// The overall one, in one byte.
+    AttackScore = 15,
+    /// Whether its block was lifted; only `true` is a value.
+    Lifted = 16,
 }
 
 impl Facet {
@@ -75,6 +79,8 @@ impl Facet {
                 .filter_map(|(rule, hit)| Some((rule?.to_string(), &hit.target))))
             .map(|(rule, target)| texts([&rule, target, &event.site, &event.path]).join(&0))
             .collect(),
+            Self::AttackScore => event.attack_score.iter().map(|it| vec![it.overall]).collect(),
+            Self::Lifted => texts(event.lifted.then_some(true)),
         };
         values.sort_unstable();
         values.dedup();
@@ -85,6 +91,7 @@ impl Facet {
     pub fn show(self, value: &[u8]) -> String {
         match (self, <[u8; 16]>::try_from(value)) {
             (Self::Client, Ok(octets)) => Ipv6Addr::from(octets).to_canonical().to_string(),
+            (Self::AttackScore, _) => value.iter().map(u8::to_string).collect(),
             _ => String::from_utf8_lossy(value).into_owned(),
         }
     }

@@ -51,6 +51,12 @@ pub struct Filter {
     pub path: Option<String>,
     /// A target that a rule matched, such as `ARGS:q`, or with `*` at its end, all that start so.
     pub target: Option<String>,
+    /// The lowest attack score.
+    pub min_attack_score: Option<u8>,
+    /// The highest.
+    pub max_attack_score: Option<u8>,
+    /// With `true`, only those whose block the attack score lifted.
+    pub lifted: Option<bool>,
     /// An event's id, as on the block page.
     #[serde(deserialize_with = "id")]
     #[param(value_type = Option<String>)]
@@ -77,12 +83,18 @@ impl Filter {
             facet::time(self.since.unwrap_or(Timestamp::MIN))
                 ..facet::time(self.until.unwrap_or(Timestamp::MAX))
         });
+        let (lowest, highest) = (self.min_attack_score, self.max_attack_score);
+        let scores = lowest
+            .or(highest)
+            .map(|_| between(vec![lowest.unwrap_or(0)], vec![highest.unwrap_or(u8::MAX)]));
         let all = [
             (Facet::Id, time),
             (Facet::Id, self.id.map(facet::id).map(exactly)),
             (Facet::Site, self.site.clone().map(text)),
             (Facet::Action, self.action.map(|it| text(it.to_string()))),
             (Facet::Cause, self.cause.map(|it| text(it.to_string()))),
+            (Facet::Lifted, self.lifted.filter(|&it| it).map(|it| text(it.to_string()))),
+            (Facet::AttackScore, scores),
             (Facet::Status, self.status.map(|it| text(it.to_string()))),
             (Facet::Country, self.country.as_ref().map(|it| text(it.to_uppercase()))),
             (Facet::Class, self.class.clone().map(text)),
@@ -145,6 +157,9 @@ mod tests {
             ("status", json!(403), json!(40)),
             ("path", json!("/search"), json!("/sea")),
             ("path", json!("/sea*"), json!("/search/*")),
+            ("min_attack_score", json!(1), json!(2)),
+            ("max_attack_score", json!(1), json!(0)),
+            ("lifted", json!(false), json!(true)),
             ("target", json!("ARGS:*"), json!("TX:*")),
         ] {
             assert!(accepts(name, met.clone()), "{name}={met}");

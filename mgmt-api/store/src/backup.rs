@@ -16,6 +16,8 @@ const MERGE: &str = "
     INSERT INTO main.tokens SELECT * FROM copy.tokens;
     REPLACE INTO main.certificates SELECT * FROM copy.certificates;
     REPLACE INTO main.address_lists SELECT * FROM copy.address_lists;
+    REPLACE INTO main.models SELECT * FROM copy.models;
+    INSERT OR IGNORE INTO main.marks SELECT * FROM copy.marks;
     INSERT OR IGNORE INTO main.bans SELECT * FROM copy.bans;
     REPLACE INTO main.settings SELECT * FROM copy.settings WHERE name <> 'flags';
     INSERT INTO main.revisions (time, author, comment, document)

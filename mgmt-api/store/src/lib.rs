@@ -9,6 +9,8 @@ mod bans;
 mod certificates;
 pub mod database;
 pub mod events;
+mod marks;
+mod models;
 mod revisions;
 mod settings;
 mod tokens;
@@ -23,6 +25,8 @@ pub use address_lists::AddressList;
 pub use audit::{AuditEntry, AuditFilter, Deed};
 pub use bans::{Ban, BanCause};
 pub use certificates::Certificate;
+pub use marks::Mark;
+pub use models::StoredModel;
 pub use revisions::{Confirmation, NewRevision, Revision};
 pub use tokens::{NewToken, Token};
 pub use users::{Role, User};
@@ -39,6 +43,7 @@ const MIGRATIONS: &[&[&str]] = &[
         include_str!("schema/settings.sql"),
     ],
     &[include_str!("schema/filter.sql")],
+    &[include_str!("schema/scores.sql")],
 ];
 
 /// Why something could not be read or kept.

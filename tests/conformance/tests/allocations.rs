@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use weir_conformance::{Crs, Level, Policy, Set};
+use weir_engine::scoring::{ScoreMode, Scoring};
 use weir_engine::{Header, Request, Response, Transaction, Verdict};
 use weir_loader::{EngineKind, Options};
 use weir_replay::Record;
@@ -27,8 +28,13 @@ fn a_benign_request_allocates_nothing() -> Result<()> {
     for crs in shared.into_iter().chain([Crs::Debian]) {
         for (level, worker_cache) in [(Level::Pl1, true), (Level::Pl1, false), (Level::Pl2, true)] {
             let policy = Policy(crs, level);
-            let options =
-                Options { cache_dir: cache_dir.clone(), worker_cache, ..Options::default() };
+            let scoring = Scoring { mode: ScoreMode::Log, ..Scoring::default() };
+            let options = Options {
+                cache_dir: cache_dir.clone(),
+                worker_cache,
+                scoring,
+                ..Options::default()
+            };
             let engine = weir_loader::load(EngineKind::Core, &policy.path()?, &options)?.engine;
             let mut core = engine.transaction();
             warm_up.iter().for_each(|record| _ = is_benign(&mut *core, record, &headers(record)));

@@ -25,6 +25,7 @@ mod pruning;
 pub mod regex;
 mod registry;
 mod rules;
+pub mod scoring;
 mod settings;
 pub mod sieve;
 pub mod store;

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use crate::learning::{Pupil, Study};
+use crate::scoring::Assessment;
 use crate::{Hit, Overlay};
 
 /// A loaded rule set, ready to inspect traffic.
@@ -75,6 +76,11 @@ pub trait Transaction {
 
     /// What the rules have read besides the request and its response, if the engine keeps track.
     fn influences(&self) -> Option<Influences> {
+        None
+    }
+
+    /// The attack score of what it has seen so far, if it scores.
+    fn assessment(&self) -> Option<Assessment> {
         None
     }
 

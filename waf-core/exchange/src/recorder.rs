@@ -1,5 +1,6 @@
 //! Takes samples of what passes through a transaction.
 
+use weir_engine::scoring::Assessment;
 use weir_engine::{Influences, LogEntry, Request, Response, Transaction, Verdict};
 
 use crate::message::append;
@@ -115,6 +116,10 @@ impl<S: Sampler> Transaction for Recorder<S> {
 
     fn influences(&self) -> Option<Influences> {
         self.inner.influences()
+    }
+
+    fn assessment(&self) -> Option<Assessment> {
+        self.inner.assessment()
     }
 
     fn reset(&mut self) {

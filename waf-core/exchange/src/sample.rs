@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
+use weir_engine::scoring::{Assessment, SCORE_RULE};
 use weir_engine::{Header, Request, Response, Transaction, Verdict};
 
 /// A request is not sampled if the inspected parts of it and its response exceed this many bytes.
@@ -130,6 +131,18 @@ impl Decision {
         rules.dedup();
         Self { blocked, rules, partial: transaction.is_partial() }
     }
+
+    /// The rules' own decision, which is the one that libmodsecurity must share.
+    fn without_score(mut self, assessment: Option<Assessment>) -> Self {
+        let Some(Assessment { has_logged, has_blocked, lifted, .. }) = assessment else {
+            return self;
+        };
+        self.rules.retain(|&rule| !(has_logged && rule == SCORE_RULE));
+        self.blocked = lifted.or(self.blocked.filter(|_| !has_blocked));
+        // After a lifted block, rules have run that otherwise would not have.
+        self.partial |= lifted.is_some();
+        self
+    }
 }
 
 /// A request and its response, as far as a worker inspected them.
@@ -144,7 +157,7 @@ pub struct Sample<'a> {
     pub is_stateless: bool,
     /// Whether they are known to have read the clock, or to have run out of time.
     pub is_timed: bool,
-    /// What the worker really decided.
+    /// What the worker's rules really decided, whatever the attack score made of it.
     pub decision: Decision,
 }
 
@@ -158,7 +171,8 @@ impl<'a> Sample<'a> {
     ) -> Self {
         let is_stateless = transaction.influences().is_some_and(|read| !read.stored_value);
         let is_timed = transaction.influences().is_some_and(|read| read.time);
-        Self { calls, sent, is_stateless, is_timed, decision: Decision::of(transaction, blocked) }
+        let decision = Decision::of(transaction, blocked).without_score(transaction.assessment());
+        Self { calls, sent, is_stateless, is_timed, decision }
     }
 
     /// Makes the worker's calls to a new or reset `transaction`, until it blocks, and finishes it.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use weir_engine::Exclusion;
+use weir_engine::scoring::Scoring;
 
 use crate::Error;
 
@@ -19,6 +20,8 @@ pub struct Plan {
     pub acme: bool,
     /// Where rules do not apply.
     pub exclusions: Vec<Exclusion>,
+    /// The attack score. Without it, there is none.
+    pub attack_score: Scoring,
     /// Clients that the other lists and the rate limits do not apply to. The rules still do.
     pub allow_addresses: Vec<IpNet>,
     /// Clients that are refused.

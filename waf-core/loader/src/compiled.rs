@@ -1,4 +1,4 @@
-//! Engines, compiled once for all the sites that differ only in their exclusions.
+//! Engines, compiled once for all the sites that differ only in their exclusions and scoring.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use weir_modsecurity::{Assisted, Stock};
 
 use crate::choice::forcing_assisted;
 use crate::digest::reads_untracked_files;
-use crate::{EngineKind, Error, Loaded, Options, Parsed};
+use crate::{EngineKind, Error, Loaded, Options, Parsed, scorer};
 
-/// What has been made of one [`Parsed`], by the engine asked for and the options less exclusions.
+/// What has been made of one [`Parsed`], by the engine asked for and the options less a site's own.
 pub(crate) type Engines = Registry<(EngineKind, Options), Compiled>;
 
 pub(crate) struct Compiled {
@@ -34,7 +34,10 @@ impl Compiled {
         file: &Path,
         options: &Options,
     ) -> Result<Arc<Self>, Error> {
-        let key = (kind, Options { exclusions: Vec::new(), ..options.clone() });
+        let key = (
+            kind,
+            Options { exclusions: Vec::new(), scoring: Default::default(), ..options.clone() },
+        );
         match parsed.engines.all(&key).pop() {
             Some(known) if !reads_untracked_files(parsed.document()) => Ok(known),
             _ => Ok(parsed.engines.add(key, Self::new(parsed, kind, file, options)?)),
@@ -77,7 +80,10 @@ impl Compiled {
         let overlay = self.parsed.overlay(&options.exclusions)?;
         let digest = self.parsed.digest(&options.exclusions);
         let (engine, kind, digest): (Box<dyn Engine>, _, _) = match &self.original {
-            Original::Core(core) => (Box::new(core.sibling()?), EngineKind::Core, digest),
+            Original::Core(core) => {
+                let core = core.sibling()?.scoring(scorer::load(&options.scoring)?);
+                (Box::new(core), EngineKind::Core, digest)
+            }
             Original::Assisted(it) => (Box::new(it.sibling()), EngineKind::Assisted, digest),
             Original::Stock(stock) => (Box::new(stock.clone()), EngineKind::Modsecurity, 0),
         };

@@ -9,6 +9,7 @@ mod digest;
 mod kind;
 mod options;
 mod parsed;
+mod scorer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -76,6 +77,14 @@ pub enum Error {
     /// The exclusion at this index is wrong.
     #[error("exclusions[{0}].{member}: {1}", member = .1.member)]
     Exclusion(usize, BadExclusion),
+    /// This model cannot be used.
+    #[error("{}: {}", .0.display(), .1)]
+    Model(PathBuf, Box<dyn std::error::Error + Send + Sync>),
+    /// The attack score is to decide, and this engine has none.
+    #[error(
+        "the attack score can block or lift only in the core, and these rules get the {0} engine"
+    )]
+    Unscored(EngineKind),
 }
 
 /// Loads the file `rules`, with all that it includes, into an engine. Rules that the core cannot
@@ -83,6 +92,14 @@ pub enum Error {
 ///
 /// Engines that live at the same time and differ only in their exclusions share what was compiled.
 pub fn load(kind: EngineKind, rules: &Path, options: &Options) -> Result<Loaded, Error> {
+    let loaded = choose(kind, rules, options)?;
+    if loaded.kind != EngineKind::Core && options.scoring.decides() {
+        return Err(Error::Unscored(loaded.kind));
+    }
+    Ok(loaded)
+}
+
+fn choose(kind: EngineKind, rules: &Path, options: &Options) -> Result<Loaded, Error> {
     let parsed = match kind {
         EngineKind::Modsecurity => match Parsed::shared(rules, &Stack::default()) {
             // Only exclusions need our parser to take what the library takes.

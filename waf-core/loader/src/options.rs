@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 use weir_engine::learning::Blocking;
 use weir_engine::matcher::{Cache, Matchers};
+use weir_engine::scoring::Scoring;
 use weir_engine::{Exclusion, Pruned, Stack, Tuning};
 use weir_seclang::{Diagnostic, Document};
 
@@ -32,6 +33,9 @@ pub struct Options {
     pub exclusions: Vec<Exclusion>,
     /// Whether each process keeps the results of recent values.
     pub worker_cache: bool,
+    /// The attack score, which only the core has. By default it is off.
+    #[serde(default)]
+    pub scoring: Scoring,
 }
 
 impl Default for Options {
@@ -44,6 +48,7 @@ impl Default for Options {
             stack: Stack::default(),
             exclusions: Vec::new(),
             worker_cache: true,
+            scoring: Scoring::default(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use weir_engine::scoring::Assessment;
 use weir_engine::{LogEntry, Request};
 use weir_exchange::SiteId;
 use weir_exchange::report::{Action, Cause, Entry, Event, EventId};
@@ -21,6 +22,7 @@ pub struct Finding<'a> {
     /// A reason to stop that `log` does not hold.
     pub reason: Option<&'a str>,
     pub log: &'a [LogEntry],
+    pub assessment: Option<Assessment>,
 }
 
 impl<'a> Finding<'a> {
@@ -31,17 +33,19 @@ impl<'a> Finding<'a> {
         };
         let seen = inspection.transaction().map(|(it, spent)| (it.log(), it.is_partial(), spent));
         let (log, partial, spent) = seen.unwrap_or_default();
-        Self { id, request, action, cause, status, partial, spent, reason, log }
+        let assessment = inspection.transaction().and_then(|(it, _)| it.assessment());
+        Self { id, request, action, cause, status, partial, spent, reason, log, assessment }
     }
 
     pub fn event(&self, site: SiteId) -> Event<'a> {
-        let Self { action, cause, status, .. } = *self;
+        let Self { action, cause, status, assessment, .. } = *self;
         let micros = self.spent.as_micros().try_into().unwrap_or(u32::MAX);
         let mut event = Event {
             action,
             cause,
             status,
             micros,
+            assessment,
             ..Event::new(self.id, site, self.request, self.log)
         };
         event.partial |= self.partial;

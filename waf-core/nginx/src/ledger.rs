@@ -5,6 +5,7 @@ use std::mem;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use weir_engine::scoring::Assessment;
 use weir_exchange::report::{Action, INSPECTION_BOUNDS, Offence, OriginTraffic, Report, Traffic};
 use weir_exchange::{Rings, SiteId};
 
@@ -38,7 +39,8 @@ impl Ledger {
         classes[usize::from(status / 100).min(classes.len() - 1)] += 1;
     }
 
-    pub fn inspection(&mut self, spent: Duration) {
+    pub fn inspection(&mut self, spent: Duration, assessment: Option<Assessment>) {
+        assessment.inspect(|it| self.traffic.scores.count(it));
         let micros = spent.as_micros() as u64;
         let bucket = INSPECTION_BOUNDS.partition_point(|&bound| u64::from(bound) < micros);
         self.traffic.inspection[bucket] += 1;

@@ -33,6 +33,9 @@ pub fn compose(finding: &Finding<'_>) -> String {
     if finding.partial {
         line.push_str(" partial");
     }
+    if finding.assessment.is_some_and(|it| it.lifted.is_some()) {
+        line.push_str(" lifted");
+    }
     if let Some(reason) = finding.reason {
         append(&mut line, format_args!(" [refused \"{reason}\"]"));
     }
@@ -118,6 +121,7 @@ mod tests {
         let address = "[::1]:80".parse().unwrap();
         let (client, server) = (address, address);
         compose(&Finding {
+            assessment: None,
             id: EventId::new(1, 2),
             request: &Request { client, server, method, uri, version: b"1.1", headers: &[] },
             action: Action::Logged,

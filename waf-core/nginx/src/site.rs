@@ -59,7 +59,7 @@ impl Site {
         let plan = plan_file.as_deref().map(Plan::read).transpose()?.unwrap_or_default();
         // Each configuration may have its plans in new files, so a name is the better identity.
         let guard = Guard::new(&plan, name.ok_or(plan_file))?;
-        options.exclusions = plan.exclusions;
+        (options.exclusions, options.scoring) = (plan.exclusions, plan.attack_score);
         let load = || crate::load(kind, &path(file), &options);
         let loaded = (file != b"off").then(load).transpose()?;
 
@@ -139,8 +139,10 @@ impl Site {
     /// Ends an inspection. Returns whether there is anything to [`report`](Self::report).
     pub fn finish(&mut self, inspection: &mut Inspection, status: Option<u16>) -> bool {
         let has_finding = inspection.finish(status);
-        if let (Some(ledger), Some((_, spent))) = (&mut self.ledger, inspection.transaction()) {
-            ledger.inspection(spent);
+        if let (Some(ledger), Some((transaction, spent))) =
+            (&mut self.ledger, inspection.transaction())
+        {
+            ledger.inspection(spent, transaction.assessment());
         }
         has_finding
     }

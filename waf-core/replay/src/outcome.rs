@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 
 use memchr::memmem;
 use serde::ser::{Serialize, SerializeMap, Serializer};
+use weir_engine::scoring::{Assessment, SCORE_RULE};
 use weir_engine::{Block, Header, LogEntry, Request, Response, Transaction, Verdict};
 
 use crate::{Message, Record};
@@ -22,6 +23,8 @@ pub struct Outcome {
     pub log: Vec<LogEntry>,
     /// Whether it was blocked early, so that the log may lack rules that match.
     pub partial: bool,
+    /// The attack score, if there is one. What that logs is in `log`, and not among `rules`.
+    pub assessment: Option<Assessment>,
 }
 
 impl Outcome {
@@ -80,13 +83,14 @@ pub fn play(transaction: &mut dyn Transaction, record: &Record) -> Outcome {
     let status = inspect(transaction, record).err().map(|block| block.status);
     transaction.finish(status.or(record.response.as_ref().map(|response| response.status)));
     let log = transaction.log().to_vec();
-    let partial = transaction.is_partial();
+    let (partial, assessment) = (transaction.is_partial(), transaction.assessment());
     transaction.reset();
 
     let mut rules: Vec<_> = log.iter().filter_map(|entry| entry.rule).collect();
+    rules.retain(|&rule| !(rule == SCORE_RULE && assessment.is_some_and(|it| it.has_logged)));
     rules.sort_unstable();
     rules.dedup();
-    Outcome { status, rules, log, partial }
+    Outcome { status, rules, log, partial, assessment }
 }
 
 fn inspect(transaction: &mut dyn Transaction, record: &Record) -> Result<(), Block> {

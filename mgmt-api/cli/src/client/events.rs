@@ -42,6 +42,14 @@ enum Action {
         /// As on the block page
         id: String,
     },
+    /// Mark one as a false positive, for `weir model marks`
+    Mark {
+        /// As on the block page
+        id: String,
+        /// Take the mark back
+        #[arg(long)]
+        remove: bool,
+    },
     /// Propose the narrowest exclusions that let an event's request pass, and preview them
     Propose {
         /// As on the block page
@@ -86,6 +94,12 @@ struct Filter {
     /// That matched in this target, such as ARGS:q
     #[arg(long)]
     target: Option<String>,
+    /// With this attack score or less
+    #[arg(long, value_name = "SCORE")]
+    max_attack_score: Option<u8>,
+    /// Whose block the attack score lifted
+    #[arg(long)]
+    lifted: bool,
 }
 
 /// A time without an offset is this machine's.
@@ -106,6 +120,8 @@ impl Filter {
             .query("class", self.class)
             .query("path", self.path)
             .query("target", self.target)
+            .query("max_attack_score", self.max_attack_score)
+            .query("lifted", self.lifted.then_some(true))
     }
 }
 
@@ -114,6 +130,12 @@ pub fn main(args: Args, api: &Api, out: Output) -> anyhow::Result<()> {
     match args.action {
         Some(Action::Show { id }) => {
             out.show(&api.get(&format!("/events/{}", encoded(&id)))?, explanation)
+        }
+        Some(Action::Mark { id, remove }) => {
+            let (method, done) =
+                if remove { ("DELETE", "no longer marked") } else { ("PUT", "marked") };
+            let answer = api.request(method, &format!("/events/{}/marks", encoded(&id))).call()?;
+            out.show(&answer, |_| format!("{id} is {done}."))
         }
         Some(Action::Propose { id, apply, terms }) => {
             propose(api, out, &id, apply.then_some(terms))
@@ -193,6 +215,14 @@ fn explanation(event: &Value) -> String {
         lines.extend(
             hits.map(|hit| format!("    {} = {}", cell(&hit["target"]), cell(&hit["excerpt"]))),
         );
+    }
+    for (title, key) in [("Attack score", "attack_score"), ("In shadow", "shadow_score")] {
+        let [overall, sqli, xss, rce] = ["overall", "sqli", "xss", "rce"].map(|it| &event[key][it]);
+        let line = || format!("{title} {overall}: SQLi {sqli}, XSS {xss}, RCE {rce}");
+        lines.extend(overall.is_number().then(line));
+    }
+    if event["lifted"] == true {
+        lines.push("The rules blocked it, and the attack score lifted that.".to_owned());
     }
     if event["partial"] == true {
         lines.push("Matching stopped early, so other rules may match too.".to_owned());

@@ -8,6 +8,7 @@ mod config;
 mod connection;
 mod events;
 pub mod input;
+mod model;
 pub mod output;
 mod ruleset;
 pub mod status;
@@ -35,6 +36,8 @@ pub enum Command {
     AddressList(Managed<address_list::Args>),
     /// List, import and switch rule sets
     Ruleset(Managed<ruleset::Args>),
+    /// List and import models of the attack score, and export what is to improve them
+    Model(Managed<model::Args>),
     /// List, upload and make the sites' certificates
     Certificate(Managed<certificate::Args>),
     /// Save or restore all that an instance keeps
@@ -80,6 +83,7 @@ pub fn main(command: Command) -> anyhow::Result<ExitCode> {
         Command::Ban(it) => it.run(ban::main),
         Command::AddressList(it) => it.run(address_list::main),
         Command::Ruleset(it) => it.run(ruleset::main),
+        Command::Model(it) => it.run(model::main),
         Command::Certificate(it) => it.run(certificate::main),
         Command::Backup(it) => it.run(backup::main),
         Command::System(it) => it.run(system::main),

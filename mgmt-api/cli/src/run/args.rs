@@ -7,6 +7,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use weir_config::Origin;
+use weir_engine::scoring::ScoreMode;
 use weir_loader::{Blocking, EngineKind, Options, Pruning};
 
 use super::flags::{Flags, SiteFlags};
@@ -29,6 +30,9 @@ pub struct Args {
     /// or unless a worker blocks over 100 a second
     #[arg(long, default_value_t, value_name = "MODE", value_parser = blocking(), requires = "listen")]
     blocking: Blocking,
+    /// What becomes of a request that the machine-learned attack score flags [default: log]
+    #[arg(long, value_name = "MODE", value_parser = score_mode(), requires = "listen")]
+    attack_score: Option<ScoreMode>,
     #[command(flatten)]
     pruning: crate::pruning::Args,
     /// nginx's worker processes [default: one per processor]
@@ -60,6 +64,10 @@ fn blocking() -> impl TypedValueParser<Value = Blocking> {
     PossibleValuesParser::new(["complete", "early", "adaptive"]).try_map(|name| name.parse())
 }
 
+fn score_mode() -> impl TypedValueParser<Value = ScoreMode> {
+    PossibleValuesParser::new(["off", "log", "block"]).try_map(|name| name.parse())
+}
+
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let text = text.replacen("localhost:", "127.0.0.1:", 1);
     text.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:8080 or [::]:8080")
@@ -81,7 +89,7 @@ fn rule_file(file: &Path) -> anyhow::Result<PathBuf> {
 impl Args {
     /// Those that become part of the configuration.
     pub fn flags(&self) -> anyhow::Result<Flags> {
-        let Self { engine, blocking, workers, window, verify, .. } = *self;
+        let Self { engine, blocking, attack_score, workers, window, verify, .. } = *self;
         let Options { pruning, stack, .. } = self.pruning.options()?;
         let rules = self.rules.as_deref().map(rule_file).transpose()?;
         let site = self.listen.zip(self.upstream.clone()).map(|(listen, upstream)| SiteFlags {
@@ -92,6 +100,7 @@ impl Args {
             blocking,
             pruning,
             stack,
+            attack_score,
         });
         match &site {
             Some(SiteFlags { listen, .. }) => {

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use weir_config::{Config, Origin, Site};
+use weir_engine::scoring::ScoreMode;
 use weir_loader::{Blocking, EngineKind, Pruning, Stack};
 
 /// Of the site of `--listen`, and of its policy.
@@ -31,6 +32,7 @@ pub struct SiteFlags {
     pub blocking: Blocking,
     pub pruning: Pruning,
     pub stack: Stack,
+    pub attack_score: Option<ScoreMode>,
 }
 
 impl Flags {
@@ -78,6 +80,11 @@ impl SiteFlags {
         }
         if differs(|a, b| a.blocking == b.blocking) {
             policy.blocking = self.blocking;
+        }
+        if let Some(mode) =
+            self.attack_score.filter(|_| differs(|a, b| a.attack_score == b.attack_score))
+        {
+            policy.attack_score.mode = mode;
         }
         if differs(|a, b| (a.pruning, &a.stack) == (b.pruning, &b.stack)) {
             policy.pruning = self.pruning;

@@ -117,13 +117,17 @@ impl Learning {
     }
 }
 
-/// `source` without what the learner's results do not depend on: the exclusions, and the folder of a
-/// rendered rule file, whose name tells its content.
+/// `source` without what the learner's results do not depend on: the exclusions, the attack
+/// score, and the folder of a rendered rule file, whose name tells its content.
 fn essence(source: &Source, run_dir: &Path) -> Source {
     let name = source.file.file_name().filter(|_| source.file.starts_with(run_dir));
     Source {
         kind: source.kind,
         file: name.map_or_else(|| source.file.clone(), PathBuf::from),
-        options: Options { exclusions: Vec::new(), ..source.options.clone() },
+        options: Options {
+            exclusions: Vec::new(),
+            scoring: Default::default(),
+            ..source.options.clone()
+        },
     }
 }

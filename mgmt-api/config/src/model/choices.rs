@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use weir_engine::scoring::ScoreMode;
 use weir_loader::{Blocking, EngineKind, Pruning};
 
 /// What evaluates the rules.
@@ -38,4 +39,16 @@ pub enum PruningChoice {
     Exact,
     /// Also what `without` and `static_paths` name. Less is blocked.
     Stack,
+}
+
+/// What becomes of a request that the attack score flags.
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(remote = "ScoreMode", rename_all = "lowercase")]
+pub enum ScoreChoice {
+    /// Nothing is scored.
+    Off,
+    /// It makes an event, and goes on.
+    Log,
+    /// It is treated as one that the rules block.
+    Block,
 }

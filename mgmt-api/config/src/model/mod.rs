@@ -1,5 +1,6 @@
 //! The configuration document. Its comments are the descriptions in the OpenAPI document.
 
+mod attack_score;
 mod choices;
 mod exclusion;
 mod filter;
@@ -16,7 +17,8 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-pub use self::choices::{BlockingChoice, EngineChoice, PruningChoice};
+pub use self::attack_score::{AttackScore, BUILT_IN_MODEL};
+pub use self::choices::{BlockingChoice, EngineChoice, PruningChoice, ScoreChoice};
 pub use self::exclusion::{Exclusion, RuleIds};
 pub use self::filter::{Banning, Filter, FilterMode, Tolerance};
 pub use self::policy::{

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 use weir_loader::{Blocking, EngineKind, Pruning};
 
-use super::{Banning, BlockingChoice, EngineChoice, Exclusion, Network, PruningChoice};
+use super::{
+    AttackScore, Banning, BlockingChoice, EngineChoice, Exclusion, Network, PruningChoice,
+};
 
 /// The name of the rule set that Debian's `modsecurity-crs` package holds.
 pub const BUILT_IN_RULE_SET: &str = "debian";
@@ -77,6 +79,8 @@ pub struct Policy {
     pub deny_countries: Vec<String>,
     /// How much of a message is inspected.
     pub limits: Limits,
+    /// What is done with the machine-learned score.
+    pub attack_score: AttackScore,
     /// When a client is banned. Only the mode `block` bans.
     pub ban: Banning,
     /// Each applies by itself.
@@ -112,6 +116,7 @@ impl Default for Policy {
             allow_countries: Vec::new(),
             deny_countries: Vec::new(),
             limits: Limits::default(),
+            attack_score: AttackScore::default(),
             ban: Banning::default(),
             rate_limits: Vec::new(),
             exclusions: Vec::new(),

@@ -1,10 +1,11 @@
 //! Checks a policy.
 
 use weir_engine::ExclusionMember;
+use weir_engine::scoring::ScoreMode;
 use weir_loader::{EngineKind, Pruning};
 
 use super::{Field, forms};
-use crate::{Invalid, Limits, Mode, Policy, RateLimit};
+use crate::{AttackScore, Invalid, Limits, Mode, Policy, RateLimit};
 
 /// libmodsecurity keeps scores and reads sizes as 32-bit numbers with a sign.
 const MAX_NUMBER: u32 = i32::MAX as u32;
@@ -15,6 +16,7 @@ impl Policy {
         self.validate_rule_settings(at)?;
         self.validate_pruning(at)?;
         self.validate_guards(at)?;
+        self.validate_attack_score(&at.key("attack_score"))?;
         at.key("exclusions").items(&self.exclusions).try_for_each(|(at, exclusion)| {
             weir_engine::Exclusion::from(exclusion).check().map_err(|fault| match fault.member {
                 ExclusionMember::Ids => at.key("rules").invalid(fault),
@@ -85,6 +87,23 @@ impl Policy {
         at.key("static_paths")
             .items(&self.static_paths)
             .try_for_each(|(at, path)| at.text(Some(path), forms::static_path))
+    }
+
+    fn validate_attack_score(&self, at: &Field) -> Result<(), Invalid> {
+        let AttackScore { mode, threshold, lift, lift_threshold, model, shadow_model } =
+            &self.attack_score;
+        at.key("threshold").within(*threshold, 1..=98)?;
+        at.key("lift_threshold").within(*lift_threshold, 2..=99)?;
+        at.key("model").text(Some(model), forms::reference)?;
+        at.key("shadow_model").text(shadow_model.as_deref(), forms::reference)?;
+        if self.engine != EngineKind::Core {
+            let keys = [("mode", *mode == ScoreMode::Block), ("lift", *lift)];
+            refuse_any(at, &keys, "only the engine `core` has the attack score")?;
+        }
+        at.key("lift")
+            .require(!lift || *mode != ScoreMode::Off, "the mode `off` scores nothing")?;
+        at.key("lift_threshold")
+            .require(!lift || lift_threshold > threshold, "it must be above `threshold`")
     }
 
     fn validate_guards(&self, at: &Field) -> Result<(), Invalid> {

@@ -106,7 +106,9 @@ fn the_manual_has_a_valid_example_and_every_key() {
     let config = Config::parse(example.as_bytes(), Format::Toml).unwrap();
     render(&config, &machine(), &with_certificate(), Path::new("/a")).unwrap();
 
-    let manual = [general, appliance, include_str!("../../../../docs/filter.md")].concat();
+    let filter = include_str!("../../../../docs/filter.md");
+    let manual =
+        [general, appliance, filter, include_str!("../../../../docs/attack-score.md")].concat();
     let mut schemas = vec![(String::new(), <Config as utoipa::PartialSchema>::schema())];
     <Config as utoipa::ToSchema>::schemas(&mut schemas);
     for (_, schema) in schemas {

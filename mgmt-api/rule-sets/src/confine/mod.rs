@@ -8,6 +8,7 @@ mod keywords;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use weir_engine::scoring::score_variable;
 use weir_seclang::{
     Action, Assignment, AuditType, Diagnostic, Directive, Disruption, Document, Key, Located,
     Operator, OperatorKind, Piece, Position, Selection, Setting, SwitchSetting, Target, Template,
@@ -172,7 +173,10 @@ fn selection(Selection { variable, key }: &Selection) -> Verdict {
     // libmodsecurity may end a key at a bar or a comma, and take what follows for a target.
     let written = key.as_ref().map(Key::to_string).unwrap_or_default();
     let mut rest = written.split(['|', ',']).skip(1).filter_map(|it| it.split([':', '.']).next());
-    if *variable == Variable::Env || rest.any(|it| it.trim().eq_ignore_ascii_case("env")) {
+    let is_score = score_variable(written.as_bytes()).is_some();
+    if *variable == Variable::Env && !is_score
+        || rest.any(|it| it.trim().eq_ignore_ascii_case("env"))
+    {
         return Err("ENV reads the environment".into());
     }
     match key {

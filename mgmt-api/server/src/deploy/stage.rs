@@ -94,7 +94,7 @@ impl Stage<'_> {
             let mut options = fs::File::options();
             let mut file =
                 options.write(true).create_new(true).mode(mode).open(staged.folder.join(name))?;
-            file.write_all(content.as_bytes())?;
+            file.write_all(&content)?;
         }
         Ok(staged)
     }
@@ -111,8 +111,8 @@ impl Stage<'_> {
         }
         let (files, staged) = self.files(config, folder, |_| ()).ok()?;
         staged.set_served(true);
-        let is_there = |(name, content): (&String, &String)| {
-            fs::read(staged.folder.join(name)).is_ok_and(|found| found == content.as_bytes())
+        let is_there = |(name, content): (&String, &Vec<u8>)| {
+            fs::read(staged.folder.join(name)).is_ok_and(|found| found == *content)
         };
         files.iter().all(is_there).then_some(staged)
     }
@@ -122,7 +122,7 @@ impl Stage<'_> {
         config: &Config,
         folder: PathBuf,
         amend: impl FnOnce(&mut Resources),
-    ) -> Result<(BTreeMap<String, String>, Staged), Problem> {
+    ) -> Result<(BTreeMap<String, Vec<u8>>, Staged), Problem> {
         let Setup { state, machine, most_workers, .. } = self.setup;
         config.validate()?;
         if config.workers.is_some_and(|workers| workers.get() > *most_workers) {
@@ -135,8 +135,9 @@ impl Stage<'_> {
         }
         let mut resources = resources::gather(self.store, state, config)?;
         amend(&mut resources);
-        let Rendered { mut files, policies, fields, .. } =
+        let Rendered { files: texts, models: mut files, policies, fields } =
             weir_config::render(config, machine, &resources, &folder)?;
+        files.extend(texts.into_iter().map(|(name, text)| (name, text.into_bytes())));
         let sites = (config.sites.iter())
             .filter_map(|(name, site)| Some((name.clone(), policies.get(&site.policy)?.clone())));
         let manifest = Manifest {
@@ -145,10 +146,7 @@ impl Stage<'_> {
             listeners: listeners(config),
             sites: sites.collect(),
         };
-        files.insert(
-            MANIFEST.to_owned(),
-            serde_json::to_string(&manifest).map_err(io::Error::from)?,
-        );
+        files.insert(MANIFEST.to_owned(), serde_json::to_vec(&manifest).map_err(io::Error::from)?);
         Ok((files, Staged { folder, policies, fields, is_served: AtomicBool::new(false) }))
     }
 }

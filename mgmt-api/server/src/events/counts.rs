@@ -8,7 +8,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use weir_config::Config;
 use weir_events::Event;
-use weir_exchange::report::{INSPECTION_BOUNDS, OriginTraffic, Traffic};
+use weir_exchange::report::{
+    Distribution, INSPECTION_BOUNDS, OriginTraffic, SCORE_BOUNDS, ScoreCounts, Traffic,
+};
 
 use crate::metrics::Scrape;
 
@@ -75,6 +77,7 @@ fn add_up(sum: &mut Traffic, more: &Traffic) {
     add(&mut sum.logged, more.logged);
     add(&mut sum.dropped_events, more.dropped_events);
     add(&mut sum.inspection_micros, more.inspection_micros);
+    sum.scores.add(&more.scores);
     sum.origins.resize_with(1, OriginTraffic::default);
     for origin in &more.origins {
         add(&mut sum.origins[0].requests, origin.requests);
@@ -177,6 +180,27 @@ fn scrape_site(site: &str, traffic: &Traffic, scrape: &mut Scrape) {
     let bounds = INSPECTION_BOUNDS.map(|micros| f64::from(micros) / 1e6);
     let times = (&bounds[..], &traffic.inspection[..], traffic.inspection_micros as f64 / 1e6);
     scrape.histogram("inspection_seconds", "The inspection of sampled requests", labels, times);
+    scrape_scores(site, &traffic.scores, scrape);
+}
+
+fn scrape_scores(site: &str, counts: &ScoreCounts, scrape: &mut Scrape) {
+    for (model, Distribution { buckets, sum, flagged }) in
+        [("active", &counts.active), ("shadow", &counts.shadow)]
+    {
+        let labels = &[("site", &site as _), ("model", &model as _)];
+        let scores = (&SCORE_BOUNDS.map(f64::from)[..], &buckets[..], *sum as f64);
+        scrape.histogram("attack_score", "Requests by their attack score", labels, scores);
+        scrape.counter("attack_score_flagged", "Requests within the threshold", labels, *flagged);
+    }
+    let ScoreCounts { disagreements, lifted, .. } = *counts;
+    let labels = &[("site", &site as _)];
+    scrape.counter(
+        "attack_score_disagreements",
+        "Flagged by one model alone",
+        labels,
+        disagreements,
+    );
+    scrape.counter("attack_score_lifted", "Blocks that were lifted", labels, lifted);
 }
 
 #[cfg(test)]

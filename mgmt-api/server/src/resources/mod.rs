@@ -3,6 +3,7 @@
 mod address_lists;
 mod certificates;
 mod countries;
+mod models;
 mod rule_sets;
 
 use std::path::Path;
@@ -20,6 +21,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
     address_lists::routes()
         .merge(certificates::routes())
         .merge(countries::routes())
+        .merge(models::routes())
         .merge(rule_sets::routes())
 }
 
@@ -29,6 +31,7 @@ pub fn gather(store: &Store, state: &Path, config: &Config) -> Result<Resources,
         rule_sets: rule_sets::gather(state, config)?,
         certificates: certificates::gather(store, config)?,
         countries: Some(state.join(COUNTRIES_FILE)).filter(|file| file.is_file()),
+        models: models::gather(store, config)?,
     })
 }
 

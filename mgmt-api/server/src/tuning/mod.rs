@@ -4,6 +4,7 @@
 mod exclusions;
 mod learner;
 mod levels;
+mod marks;
 mod preview;
 mod seclang;
 
@@ -26,6 +27,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .merge(exclusions::routes())
         .merge(learner::routes())
         .merge(levels::routes())
+        .merge(marks::routes())
         .merge(preview::routes())
         .merge(seclang::routes())
 }

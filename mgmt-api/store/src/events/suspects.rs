@@ -1,7 +1,8 @@
 //! Finds likely false positives.
 //!
 //! An attacker trips many rules in many fields. A user whose surname looks like SQL trips the same
-//! rule in the same field each time, and so do others like them.
+//! rule in the same field each time, and so do others like them. The attack score is a second
+//! opinion, which counts where many clients send the same attack.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -19,11 +20,14 @@ use crate::Error;
 /// No older events are examined once this many matches, or this many clients, have been.
 const MOST_EXAMINED: usize = 300_000;
 
+/// Stands in for a missing attack score.
+const UNDECIDED: u8 = 50;
+
 /// Likely false positives.
 #[derive(Serialize, ToSchema)]
 #[schema(as = FalsePositives)]
 pub struct Suspects {
-    /// Those that hit the most otherwise clean clients first.
+    /// The likeliest first: by their clean clients times their attack score.
     pub groups: Vec<Suspect>,
     /// Whether there were so many events that only the latest were examined.
     pub partial: bool,
@@ -53,6 +57,8 @@ pub struct Suspect {
     pub clients: u64,
     /// Those of them that, in the span of time, made no event without this rule in this target.
     pub clean_clients: u64,
+    /// The mean attack score of those that have one.
+    pub attack_score: Option<u8>,
     /// The id of the latest event; of a clean client's, if there is one.
     pub example: String,
     /// When that was.
@@ -80,8 +86,23 @@ struct Tally {
     clients: u64,
     events: u64,
     blocked: u64,
+    /// The events that have an attack score, and the sum of those.
+    scored: u64,
+    scores: u64,
     /// Whether the event is a clean client's, and its number.
     example: (bool, i64),
+}
+
+impl Tally {
+    fn attack_score(&self) -> Option<u8> {
+        self.scores.checked_div(self.scored).map(|mean| mean as u8)
+    }
+
+    /// The greater, the likelier a false positive.
+    fn rank(&self) -> impl Ord + use<> {
+        let score = u64::from(self.attack_score().unwrap_or(UNDECIDED));
+        (self.clean_clients * score, score, self.clients, self.events)
+    }
 }
 
 impl EventStore {
@@ -123,6 +144,12 @@ impl Census {
                 *self.made.entry(clients[position]).or_default() += 1;
             }
         }
+        let mut scores = vec![None; SEGMENT as usize];
+        for (value, positions) in segment.column(Facet::AttackScore)?.entries() {
+            positions
+                .filter(|&it| in_span.has(it))
+                .for_each(|it| scores[it] = value.first().copied());
+        }
         for (value, positions) in segment.column(Facet::Place)?.entries() {
             let Some(Place { rule, target, .. }) = Place::read(value) else { continue };
             let pair = number(&mut self.pairs, (rule, target.to_owned()));
@@ -138,6 +165,8 @@ impl Census {
                     let tally = self.tallies.entry((place, pair, client)).or_default();
                     tally.events += 1;
                     tally.blocked += u64::from(blocked.has(position));
+                    tally.scored += u64::from(scores[position].is_some());
+                    tally.scores += scores[position].map_or(0, u64::from);
                     tally.example = tally.example.max((false, segment.event(position)));
                 }
             }
@@ -155,9 +184,11 @@ impl Census {
             sum.clients += 1;
             sum.events += tally.events;
             sum.blocked += tally.blocked;
+            sum.scored += tally.scored;
+            sum.scores += tally.scores;
             sum.example = sum.example.max((is_clean, tally.example.1));
         }
-        groups.sort_by_key(|(_, it)| Reverse((it.clean_clients, it.clients, it.events)));
+        groups.sort_by_key(|(_, it)| Reverse(it.rank()));
         groups
     }
 }
@@ -168,7 +199,7 @@ fn number<K: Eq + std::hash::Hash>(numbers: &mut HashMap<K, usize>, key: K) -> u
 }
 
 fn describe(reader: &Reader, place: &[u8], tally: Tally) -> Result<Option<Suspect>, Error> {
-    let Tally { clean_clients, clients, events, blocked, example } = tally;
+    let Tally { clean_clients, clients, events, blocked, example, .. } = tally;
     let found = reader.event(example.1)?.zip(Place::read(place));
     Ok(found.and_then(|(event, Place { rule, target, .. })| {
         let matched = event.matches.into_iter().find(|it| it.rule == Some(rule))?;
@@ -183,6 +214,7 @@ fn describe(reader: &Reader, place: &[u8], tally: Tally) -> Result<Option<Suspec
             blocked,
             clients,
             clean_clients,
+            attack_score: tally.attack_score(),
             example: event.id.to_string(),
             example_time: event.time,
         })

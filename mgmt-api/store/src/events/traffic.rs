@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use weir_exchange::report::{INSPECTION_BOUNDS, Traffic};
+use weir_exchange::report::{INSPECTION_BOUNDS, ScoreCounts, Traffic};
 
 use super::{EventStore, Period, tiers};
 use crate::Error;
@@ -42,12 +42,27 @@ pub struct TrafficPoint {
     pub origin_requests: u64,
     /// Those that got no response.
     pub origin_failures: u64,
+    /// Requests by their attack score: 1 to 10, 11 to 20, and so on.
+    pub attack_scores: Vec<u64>,
+    /// The same by the shadow model's.
+    pub shadow_scores: Vec<u64>,
+    /// Those that the attack score flagged.
+    pub flagged: u64,
+    /// Those that only one of the two models flagged.
+    pub shadow_disagreements: u64,
+    /// Those whose block it lifted.
+    pub lifted: u64,
 }
 
 /// As stored: requests by status; blocked, detected, logged, dropped events, microseconds of
-/// inspection, attempts at origins and their failures; and inspections by time.
+/// inspection, attempts at origins and their failures; inspections by time; and attack scores.
 #[derive(Clone, Default, Deserialize, Serialize)]
-struct Counters([u64; 6], [u64; 7], [u64; INSPECTION_BOUNDS.len() + 1]);
+struct Counters(
+    [u64; 6],
+    [u64; 7],
+    [u64; INSPECTION_BOUNDS.len() + 1],
+    #[serde(default)] ScoreCounts,
+);
 
 impl Counters {
     fn of(it: &Traffic) -> Self {
@@ -56,7 +71,7 @@ impl Counters {
         let Traffic { blocked, detected, logged, dropped_events, inspection_micros, .. } = *it;
         let rest =
             [blocked, detected, logged, dropped_events, inspection_micros, attempts, failures];
-        Self(it.requests, rest, it.inspection)
+        Self(it.requests, rest, it.inspection, it.scores.clone())
     }
 
     fn read(json: &str) -> Self {
@@ -68,6 +83,7 @@ impl Counters {
         for (sum, more) in sums.zip(more.0.iter().chain(&more.1).chain(&more.2)) {
             *sum = sum.saturating_add(*more);
         }
+        self.3.add(&more.3);
     }
 
     fn point(&self, time: Timestamp) -> TrafficPoint {
@@ -87,6 +103,11 @@ impl Counters {
             p99_micros: timed.map(|count| self.micros_at(0.99 * count)),
             origin_requests,
             origin_failures,
+            attack_scores: self.3.active.buckets.into(),
+            shadow_scores: self.3.shadow.buckets.into(),
+            flagged: self.3.active.flagged,
+            shadow_disagreements: self.3.disagreements,
+            lifted: self.3.lifted,
         }
     }
 
@@ -169,4 +190,11 @@ pub fn delete_oldest(connection: &Connection) -> Result<usize, Error> {
     let sql = "DELETE FROM traffic WHERE (step, time, site) IN
         (SELECT step, time, site FROM traffic ORDER BY time + step LIMIT 1000)";
     Ok(connection.execute(sql, [])?)
+}
+
+#[test]
+fn counters_from_before_the_attack_score_are_read() {
+    let stored = "[[0,0,5,0,0,0],[1,0,0,0,0,0,0],[0,0,0,0,0,0,0,0,0,0,0,0]]";
+    let point = Counters::read(stored).point(Timestamp::UNIX_EPOCH);
+    assert_eq!((point.requests, point.blocked, point.flagged), (5, 1, 0));
 }

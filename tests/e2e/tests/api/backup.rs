@@ -24,8 +24,19 @@ fn a_new_machine_becomes_the_old_one() {
     api.post("/certificates/shop/self-signed", &json!({ "hosts": ["shop.test"] })).ok();
     statuses(&old);
     let blocked = event(&api, "rule=949110");
-    let views =
-        |api: &Api| ["/config", "/certificates", "/rule-sets", "/users"].map(|it| api.get(it).ok());
+    api.send("PUT", "/models/mine", weir_e2e::model_that_scores(50)).ok();
+    let shadow = json!({ "shadow_model": "mine" });
+    api.change(|it| {
+        it["policies"]
+            .as_object_mut()
+            .unwrap()
+            .values_mut()
+            .for_each(|it| it["attack_score"] = shadow.clone())
+    })
+    .ok();
+    let views = |api: &Api| {
+        ["/config", "/certificates", "/rule-sets", "/users", "/models"].map(|it| api.get(it).ok())
+    };
     let before = views(&api);
     api.post("/backup", &json!({ "passphrase": "short" })).problem(422);
     let backup = api.post("/backup", &json!({ "passphrase": PASSPHRASE })).body;
@@ -56,7 +67,7 @@ fn a_new_machine_becomes_the_old_one() {
     assert_eq!(api.get("/audit?action=certificate").ok()["entries"].as_array().unwrap().len(), 1);
 
     let again = restore(&api, &backup, PASSPHRASE).ok();
-    assert_eq!(again["revision"]["number"], 5, "the history should be taken in once");
+    assert_eq!(again["revision"]["number"], 6, "the history should be taken in once");
     assert!(again["warnings"][0].as_str().unwrap().contains("events are left out"));
 }
 

@@ -25,7 +25,7 @@ fn attack(weir: &Weir, path: &str) {
 }
 
 /// The sum of the samples whose lines start so.
-fn metric(api: &Api, start: &str) -> f64 {
+pub fn metric(api: &Api, start: &str) -> f64 {
     let text = api.get("//metrics").text();
     let lines = text.lines().filter(|line| line.starts_with(start));
     lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()

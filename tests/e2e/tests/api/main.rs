@@ -1,6 +1,7 @@
 //! The management API of a real `weir run`, one module for each subject.
 
 mod access;
+mod attack_score;
 mod backup;
 mod certificates;
 mod changes;

@@ -4,7 +4,7 @@ use std::mem;
 
 use weir_seclang::{Assignment, EngineMode, Phase, Variable};
 
-use super::Evaluator;
+use super::{Evaluator, State};
 use crate::operator::compare::small_number;
 use crate::rules::model::{Disruption, Effect, Key, Link, Rule, Selection, SetVar, Template};
 use crate::{Block, Deviation, Hit, LogEntry};
@@ -27,6 +27,11 @@ impl Evaluator<'_> {
             for effect in &link.effects {
                 self.effect(effect, rule, depth);
             }
+        }
+        if let State { block: Some(block), lift: Some(lift), scores, .. } = self.state
+            && lift.lifts(rule.id, block.status, *scores)
+        {
+            (self.state.block, self.state.status) = (None, None);
         }
         self.state.jump = rule.jump;
         let is_logged = rule.head().condition.as_ref().is_some_and(|head| head.multi_match);
@@ -155,6 +160,9 @@ impl Evaluator<'_> {
         };
 
         if setvar.member.variable == Variable::Tx {
+            if let Some(lift) = &mut self.state.lift {
+                lift.wrote(rule.id, setvar.member.key.name().unwrap_or(&name), &operand);
+            }
             let tx = &mut self.state.tx;
             let slot = match setvar.member.key {
                 Key::Slot(slot, _) => slot,

@@ -7,6 +7,8 @@ use weir_seclang::{Allow, EngineMode, Phase, Variable};
 
 use super::{Buffers, Evaluator, Runnable, Schedule, State};
 use crate::input::Inputs;
+use crate::learning::Memory;
+use crate::scoring::{Assessment, Lift, Scorer, Tally};
 use crate::{
     Deviation, Influences, LogEntry, Overlay, Refusal, Request, Response, Transaction, Verdict,
 };
@@ -18,6 +20,8 @@ pub struct Inspection<S> {
     state: State,
     buffers: Buffers,
     schedule: S,
+    /// None unless the site has the attack score.
+    tally: Option<Tally>,
     reads_duration: bool,
     /// From the request's head, to be acted on once phase 1 has had its say.
     refusal: Option<Refusal>,
@@ -32,9 +36,20 @@ impl<S: Schedule> Inspection<S> {
             buffers: Buffers::default(),
             reads_duration: rules.wanted.variables.contains(&Variable::Duration),
             refusal: None,
+            tally: None,
             schedule,
             runnable,
         }
+    }
+
+    /// Has it score its requests, with the help of a site's cache.
+    pub(crate) fn score_with(&mut self, scorer: &Arc<Scorer>, memory: Arc<Memory>) {
+        let rules = &self.runnable.rules;
+        let mut wanted = rules.wanted.clone();
+        Tally::wants(&mut wanted);
+        self.inputs = Inputs::new(rules.config.settings.clone(), &wanted);
+        self.state.lift = Lift::new(scorer, &rules.slots);
+        self.tally = Some(Tally::new(scorer.clone(), memory));
     }
 
     pub(crate) fn schedule_mut(&mut self) -> &mut S {
@@ -89,6 +104,7 @@ impl<S: Schedule> Transaction for Inspection<S> {
         exemptions.removed().for_each(|rules| removed.union_with(rules));
         self.state.started = self.reads_duration.then(Instant::now);
         self.refusal = self.inputs.request_head(request);
+        self.tally.iter_mut().for_each(|tally| tally.head(&self.inputs, &mut self.state));
         self.run(Phase::Connection);
         self.run(Phase::RequestHeaders);
         self.verdict(None)
@@ -107,13 +123,21 @@ impl<S: Schedule> Transaction for Inspection<S> {
         let mut refusal = self.refusal.take();
         if self.inspects_request_body() {
             refusal = refusal.or(self.inputs.request_end());
+            if let Some(tally) = &mut self.tally {
+                tally.body(&self.inputs, &self.runnable.rules.wanted.xpaths, &mut self.state);
+            }
             if self.state.request_body_access {
                 self.run(Phase::RequestBody);
             }
         }
         // What an `allow` exempts from the rules need not have been readable to them.
         let is_exempt = matches!(self.state.allow, Some(Allow::Request | Allow::Transaction));
-        self.verdict(refusal.filter(|_| !is_exempt))
+        let refusal = refusal.filter(|_| !is_exempt);
+        let has_passed = self.state.block.is_none() && refusal.is_none();
+        if has_passed && self.state.allow.is_none() && self.state.mode != EngineMode::Off {
+            self.tally.iter_mut().for_each(|tally| tally.judge(&mut self.state));
+        }
+        self.verdict(refusal)
     }
 
     fn may_inspect_response_body(&self) -> bool {
@@ -166,7 +190,13 @@ impl<S: Schedule> Transaction for Inspection<S> {
         Some(self.state.influences.get())
     }
 
+    fn assessment(&self) -> Option<Assessment> {
+        self.state.scores?;
+        Some(self.tally.as_ref()?.assessment(self.state.lifted()))
+    }
+
     fn reset(&mut self) {
+        self.tally.iter_mut().for_each(Tally::reset);
         self.inputs.reset();
         self.state.reset(&self.runnable.rules);
         self.buffers.reset();

@@ -90,7 +90,10 @@ impl Evaluator<'_> {
                 None => self.select(place, target, &mut counted, keep),
             }
             for (name, value) in selected.iter() {
-                matched |= self.transform_and_test(place, name, value);
+                if self.transform_and_test(place, name, value) {
+                    matched = true;
+                    self.state.lift.iter_mut().for_each(|lift| lift.matched(rule, value));
+                }
             }
         }
         (self.buffers.selected, self.buffers.counted) = (selected, counted);

@@ -9,6 +9,7 @@ use weir_seclang::{Allow, EngineMode, Variable};
 use super::tx::Tx;
 use crate::rules::Rules;
 use crate::rules::model::Jump;
+use crate::scoring::{Lift, Scores};
 use crate::{Block, Exemptions, Influences, LogEntry, Pairs, Refusal};
 
 pub struct State {
@@ -38,6 +39,9 @@ pub struct State {
     /// Taken only if a rule reads `DURATION`.
     pub started: Option<Instant>,
     pub influences: Cell<Influences>,
+    /// Those of the request so far, if it is scored.
+    pub scores: Option<Scores>,
+    pub lift: Option<Lift>,
 }
 
 impl State {
@@ -62,6 +66,8 @@ impl State {
             records: Pairs::default(),
             started: None,
             influences: Cell::default(),
+            scores: None,
+            lift: None,
         };
         state.reset(rules);
         state
@@ -82,6 +88,8 @@ impl State {
         self.highest_severity = u8::MAX;
         self.exhausted_budget = false;
         self.influences.take();
+        self.scores = None;
+        self.lift.iter_mut().for_each(Lift::reset);
     }
 
     /// Becomes a copy of `other`, in the buffers that it has.
@@ -99,6 +107,7 @@ impl State {
         self.block.clone_from(&other.block);
         self.log.clone_from(&other.log);
         self.influences.clone_from(&other.influences);
+        self.lift.clone_from(&other.lift);
         Self {
             mode: self.mode,
             request_body_access: self.request_body_access,
@@ -108,6 +117,7 @@ impl State {
             highest_severity: self.highest_severity,
             exhausted_budget: self.exhausted_budget,
             started: self.started,
+            scores: self.scores,
             // Named, so that a new field cannot be forgotten here.
             tx: _,
             matched: _,
@@ -120,7 +130,13 @@ impl State {
             block: _,
             log: _,
             influences: _,
+            lift: _,
         } = *other;
+    }
+
+    /// The status of the block that was lifted, if one was.
+    pub fn lifted(&self) -> Option<u16> {
+        self.lift.as_ref()?.lifted
     }
 
     /// Whether a `ctl` or an exclusion may have taken targets from the rule at `index`.

@@ -64,7 +64,7 @@ impl Writes {
         Some(left)
     }
 
-    fn iter(&self) -> impl DoubleEndedIterator<Item = (Slot, Option<&[u8]>)> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Slot, Option<&[u8]>)> {
         self.places.iter().map(|(slot, place)| (*slot, place.of(&self.values)))
     }
 }

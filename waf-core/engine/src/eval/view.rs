@@ -9,6 +9,7 @@ use crate::hash_order::hash_order;
 use crate::input::{self, Inputs};
 use crate::rules::Rules;
 use crate::rules::model::{Key, Link, Piece, Rule, Selection, Template};
+use crate::scoring::score_variable;
 use crate::store::{Record, Store};
 use crate::{Deviation, Influences, Pairs, clock};
 
@@ -78,6 +79,12 @@ impl<'a> View<'a> {
                 self.select_from(&self.state.matched, selection, each);
             }
             (Variable::Geo, _) => self.select_from(&self.state.geo, selection, each),
+            (Variable::Env, Key::Name(name)) if score_variable(name).is_some() => {
+                self.note(|read| read.environment = true);
+                if let Some((scores, index)) = self.state.scores.zip(score_variable(name)) {
+                    each(name, itoa::Buffer::new().format(scores.to_array()[index]).as_bytes());
+                }
+            }
             (variable, _) if !variable.is_collection() => self.single_value(variable, each),
             (variable, _) if input::provides(variable) => {
                 self.select_from(self.inputs.pairs(variable), selection, each);

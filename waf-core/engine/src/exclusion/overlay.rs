@@ -11,6 +11,7 @@ use weir_seclang::Variable;
 
 use super::{BadExclusion, Exclusion, Scope, TargetPattern};
 use crate::rules::Listing;
+use crate::scoring::SCORE_RULE;
 use crate::{Catalog, Request, RequestPath};
 
 /// A site's exclusions, for any engine that runs the rules of one [`Catalog`].
@@ -18,6 +19,8 @@ pub struct Overlay {
     catalog: Arc<Catalog>,
     /// Each exclusion's rules, by index, and what narrows it.
     layers: Vec<(FixedBitSet, Scope)>,
+    /// The numbers of those that name the attack score.
+    for_score: Vec<usize>,
     warnings: Vec<String>,
 }
 
@@ -27,7 +30,7 @@ impl Overlay {
         catalog: Arc<Catalog>,
         exclusions: &[Exclusion],
     ) -> Result<Self, (usize, BadExclusion)> {
-        let (mut layers, mut warnings) = (Vec::new(), Vec::new());
+        let (mut layers, mut for_score, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
         for (number, exclusion) in exclusions.iter().enumerate() {
             let scope = exclusion.scope().map_err(|fault| (number, fault))?;
             let ids = named_ids(&catalog, exclusion, |what| {
@@ -35,9 +38,12 @@ impl Overlay {
             });
             let mut rules = FixedBitSet::with_capacity(catalog.rules.len());
             rules.extend((0..rules.len()).filter(|&index| ids.contains(&catalog.rules[index].id)));
+            if exclusion.ids.iter().any(|ids| ids.contains(&SCORE_RULE)) {
+                for_score.push(number);
+            }
             layers.push((rules, scope));
         }
-        Ok(Self { catalog, layers, warnings })
+        Ok(Self { catalog, layers, for_score, warnings })
     }
 
     /// A line for each id, range and tag that names no rule.
@@ -64,6 +70,7 @@ fn named_ids(
     };
     for range in &exclusion.ids {
         match (*range.start(), *range.end()) {
+            (SCORE_RULE, SCORE_RULE) => {}
             (id, last) if id == last => add(format!("the id {id}"), &|rule| rule.id == id),
             (first, last) => add(format!("an id from {first} to {last}"), &|rule| {
                 !rule.is_silent && range.contains(&rule.id)
@@ -130,6 +137,26 @@ impl Exemptions {
     pub(crate) fn hides(&self, rule: usize, variable: Variable, key: &[u8]) -> bool {
         !self.partial.is_empty()
             && self.hidden(rule).any(|target| target.variable == variable && target.takes(key))
+    }
+
+    /// Whether the request is not to be scored.
+    pub(crate) fn removes_score(&self) -> bool {
+        self.for_score(&self.whole).next().is_some()
+    }
+
+    /// Whether this value is not.
+    #[inline]
+    pub(crate) fn hides_from_score(&self, variable: Variable, key: &[u8]) -> bool {
+        let mut hidden = self.for_score(&self.partial).flat_map(|scope| &scope.targets);
+        !self.is_empty()
+            && (self.removes_score() || hidden.any(|it| it.variable == variable && it.takes(key)))
+    }
+
+    fn for_score(&self, numbers: &[usize]) -> impl Iterator<Item = &Scope> {
+        self.overlay.iter().flat_map(move |overlay| {
+            let applying = overlay.for_score.iter().filter(|number| numbers.contains(number));
+            applying.map(|&number| &overlay.layers[number].1)
+        })
     }
 
     /// The keys under which `rule` sees values that are not members of `variable`, such as counts.

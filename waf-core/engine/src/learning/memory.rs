@@ -9,11 +9,14 @@ use weir_seclang::Phase;
 use super::recent::Recent;
 use super::{Counters, Entry, Fingerprint, LONGEST_CACHED, Lesson, Tutor, order, table};
 use crate::matcher::{Matches, TestSet};
+use crate::scoring::{Model, Scores, Version};
 
 /// Above this many blocks a second, adaptive blocking stops early.
 const FLOOD: u32 = 100;
 /// How many look-ups wait for memory together.
 const OVERLAPPED: usize = 32;
+/// A shorter value is scored sooner than it is looked up.
+const SHORTEST_SCORE_CACHED: usize = 4;
 const SECOND: Duration = Duration::from_secs(1);
 
 /// How many sites this process has. Their caches divide one budget.
@@ -157,6 +160,29 @@ impl Memory {
         }
         if let Some(recent) = recent {
             entries.filter(|it| it.value.len() <= LONGEST_CACHED).for_each(|it| recent.insert(it));
+        }
+    }
+
+    /// A value's scores. They lie among the match bits, as if the model were one more bank.
+    #[inline]
+    pub fn score(&self, model: &Model, value: &[u8]) -> Scores {
+        if !(SHORTEST_SCORE_CACHED..=LONGEST_CACHED).contains(&value.len()) {
+            return model.score(value);
+        }
+        let Some(recent) = &mut self.lock().recent else { return model.score(value) };
+        let Version(version) = model.version();
+        // The bank has room for only a part of the version, so the entry holds all of it.
+        let bank = (version as u32 | 1 << 31) as usize;
+        match recent.find(recent.hash(bank, value), bank, value).map(|found| found.hits.0) {
+            Some([scores, of, ..]) if of == version => {
+                Scores::from_array((scores as u32).to_le_bytes())
+            }
+            _ => {
+                let scores = model.score(value);
+                let hits = TestSet([u32::from_le_bytes(scores.to_array()).into(), version, 0, 0]);
+                recent.insert(Entry { bank, value, matches: Matches { known: hits, hits } });
+                scores
+            }
         }
     }
 

@@ -83,7 +83,7 @@ impl Batch {
     /// Of the queries that the matcher has yet to see.
     fn drop_harmless(&mut self) {
         let mut kept = self.scanned.len();
-        for index in kept..self.queries.len() {
+        for index in self.scanned.len()..self.queries.len() {
             if !self.queries[index].is_harmless() {
                 (self.queries[kept], self.places[kept]) = (self.queries[index], self.places[index]);
                 kept += 1;

@@ -19,6 +19,7 @@ use crate::learning::{Blocking, Memory, Pupil};
 use crate::matcher::Cache;
 use crate::program::{EarlyStopping, Hits, Program};
 use crate::regex::Ration;
+use crate::scoring::Scorer;
 use crate::{Engine, Rules, Summary, Transaction};
 
 /// Which of the core's shortcuts are taken. None of them changes a verdict, limits of time aside.
@@ -46,6 +47,7 @@ pub struct Core {
     program: Arc<Program>,
     memory: Arc<Memory>,
     blocking: Blocking,
+    scorer: Option<Arc<Scorer>>,
 }
 
 impl Core {
@@ -69,7 +71,7 @@ impl Core {
         let runnable = Arc::new(Runnable::new(rules, store_file)?);
         let program = Arc::new(Program::tuned(&runnable.rules, cache, tuning));
         let memory = Arc::new(Memory::new(program.matcher.fingerprint(), tuning.worker_cache));
-        Ok(Self { program, runnable, memory, blocking: tuning.blocking })
+        Ok(Self { program, runnable, memory, blocking: tuning.blocking, scorer: None })
     }
 
     /// An engine for another site, which shares all that was compiled, and no cache or counter.
@@ -80,7 +82,15 @@ impl Core {
             false => self.runnable.clone(),
         };
         let (program, memory) = (self.program.clone(), Arc::new(self.memory.sibling()));
-        Ok(Self { runnable, program, memory, blocking: self.blocking })
+        Ok(Self { runnable, program, memory, blocking: self.blocking, scorer: self.scorer.clone() })
+    }
+
+    /// Gives it the attack score. If that lifts, matching is always complete: a block must not be
+    /// judged by its first, harmless match.
+    pub fn scoring(self, scorer: Option<Scorer>) -> Self {
+        let lifts = scorer.as_ref().is_some_and(|it| it.settings.lift_threshold.is_some());
+        let blocking = if lifts { Blocking::Complete } else { self.blocking };
+        Self { scorer: scorer.map(Arc::new), blocking, ..self }
     }
 
     /// How each rule is run, in running order.
@@ -112,7 +122,9 @@ impl Engine for Core {
             hurries: None,
             is_partial: false,
         };
-        Box::new(Inspection::new(self.runnable.clone(), schedule))
+        let mut inspection = Box::new(Inspection::new(self.runnable.clone(), schedule));
+        self.scorer.iter().for_each(|scorer| inspection.score_with(scorer, self.memory.clone()));
+        inspection
     }
 
     fn pupil(&self) -> Option<Pupil> {

@@ -103,6 +103,8 @@ impl Visits {
         }
         let removals = evaluator.state.removals.len();
         let next = evaluator.rule(index, Some(hits));
+        // Folding took a denial to end the phase.
+        self.is_folded &= evaluator.state.lifted().is_none();
         let mut new_removals = evaluator.state.removals[removals..].iter();
         self.is_folded &= !new_removals.any(|&removal| self.program.upsetting.contains(removal));
         next
@@ -116,6 +118,7 @@ impl Visits {
 
 fn replay(outcome: &Outcome, state: &mut State) {
     state.tx.apply(&outcome.writes);
+    state.lift.iter_mut().for_each(|lift| lift.replayed(&outcome.writes));
     if outcome.clears {
         state.matched.clear();
     }

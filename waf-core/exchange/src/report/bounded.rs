@@ -34,6 +34,7 @@ impl<'a> Event<'a> {
             status: None,
             partial: log.len() > MAX_ENTRIES,
             micros: 0,
+            assessment: None,
             entries: earlier.iter().take(MAX_ENTRIES - 1).chain(last).map(entry).collect(),
         }
     }

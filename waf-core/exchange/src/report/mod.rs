@@ -3,6 +3,7 @@
 //! An event is not masked yet, so nothing that holds a client's bytes implements `Debug`.
 
 mod bounded;
+mod scores;
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -10,7 +11,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
+use weir_engine::scoring::Assessment;
 
+pub use self::scores::{Distribution, SCORE_BOUNDS, ScoreCounts};
 use crate::SiteId;
 use crate::message::append;
 
@@ -126,6 +129,8 @@ pub struct Event<'a> {
     pub micros: u32,
     /// Oldest first.
     pub entries: Vec<Entry<'a>>,
+    /// The attack score, if the request has one.
+    pub assessment: Option<Assessment>,
 }
 
 /// What was done with a request that made an event.
@@ -210,6 +215,8 @@ pub struct Traffic {
     pub inspection: [u64; INSPECTION_BOUNDS.len() + 1],
     /// That time in all.
     pub inspection_micros: u64,
+    /// The attack scores.
+    pub scores: ScoreCounts,
     /// The origins that were tried.
     pub origins: Vec<OriginTraffic>,
 }
