@@ -95,7 +95,7 @@ export async function* screens(page: Page, weir: Instance) {
   const links = page.getByRole("navigation").locator("a[href^='/']");
   const inMenu = await links.evaluateAll((all) => all.map((link) => link.getAttribute("href") ?? ""));
   expect(inMenu).toContain("/acceleration");
-  const tabs = ["general", "pruning", "rules", "exclusions", "custom", "limits"].map(
+  const tabs = ["general", "pruning", "rules", "exclusions", "custom", "score", "limits"].map(
     (tab) => `/policies/shop?tab=${tab}`,
   );
   const shop = (path: string) =>

@@ -32,6 +32,9 @@ export const FILTER_NAMES = [
   "status",
   "path",
   "target",
+  "min_attack_score",
+  "max_attack_score",
+  "lifted",
   "id",
 ] as const satisfies (keyof Filters)[];
 

@@ -9,6 +9,7 @@ import { Notice, State } from "@/parts/Notice";
 import { Panel } from "@/parts/Page";
 import { eventsLink } from "@/parts/scope";
 import { To } from "@/parts/To";
+import { Assessment } from "./Assessment";
 import { FalsePositive } from "./FalsePositive";
 import { Request } from "./Request";
 import { summary } from "./summary";
@@ -75,6 +76,7 @@ function Explanation({ event }: { event: Event }): ReactNode {
           )}
         </Panel>
       )}
+      {event.attack_score && <Assessment event={event} />}
     </Stack>
   );
 }

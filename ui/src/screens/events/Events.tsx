@@ -8,7 +8,7 @@ import type { Event } from "@/api/types";
 import { plural, time } from "@/format";
 import { type Column, DataTable, TwoLines } from "@/parts/DataTable";
 import { Loaded } from "@/parts/Loaded";
-import { Notice, State } from "@/parts/Notice";
+import { Notice, State, Tag } from "@/parts/Notice";
 import { Empty, Page } from "@/parts/Page";
 import { eventsLink, type Filters, queryString, resolved, Scope, useFilters } from "@/parts/scope";
 import { To } from "@/parts/To";
@@ -24,7 +24,17 @@ function columns(filters: Filters): Column<Event>[] {
       width: 160,
       cell: (event) => <To to={eventsLink(filters, event.id)}>{time(event.time)}</To>,
     },
-    { title: "Action", width: 92, cell: (event) => <State of={event.action} /> },
+    {
+      title: "Action",
+      width: 92,
+      cell: (event) =>
+        event.lifted && event.action === "logged" ? (
+          <Tag tone="warn">lifted</Tag>
+        ) : (
+          <State of={event.action} />
+        ),
+    },
+    { title: "Score", width: 64, isNumber: true, cell: (event) => event.attack_score?.overall },
     { title: "Site", width: 90, isCut: true, cell: (event) => event.site },
     { title: "Client", width: 136, cell: (event) => event.client },
     {

@@ -16,6 +16,8 @@ const TYPED = {
   status: ["Status", "403"],
   country: ["Country", "AT"],
   cause: ["Cause", "rules, address, country or rate_limit"],
+  min_attack_score: ["Attack score from", "80"],
+  max_attack_score: ["Attack score up to", "20"],
   id: ["Event id", "As on the block page"],
 } as const;
 

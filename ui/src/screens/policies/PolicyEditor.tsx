@@ -16,6 +16,7 @@ import { General } from "./General";
 import { Limits } from "./Limits";
 import { Pruning } from "./Pruning";
 import { RuleBrowser } from "./RuleBrowser";
+import { Scoring } from "./Scoring";
 
 const TABS = [
   { value: "general", title: "General", Content: General },
@@ -23,6 +24,7 @@ const TABS = [
   { value: "rules", title: "Rules", Content: RuleBrowser },
   { value: "exclusions", title: "Exclusions", Content: Exclusions, fields: /^exclusions/ },
   { value: "custom", title: "Custom rules", Content: CustomRules, fields: /^rules_/ },
+  { value: "score", title: "Attack score", Content: Scoring, fields: /^attack_score/ },
   {
     value: "limits",
     title: "Lists and limits",

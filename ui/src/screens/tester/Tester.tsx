@@ -11,6 +11,7 @@ import { Loaded } from "@/parts/Loaded";
 import { Matches } from "@/parts/Matches";
 import { Failure, Notice } from "@/parts/Notice";
 import { Empty, Page, Panel } from "@/parts/Page";
+import { Scores } from "@/parts/Scores";
 import { parseCurl } from "./curl";
 import { parseRaw } from "./request";
 
@@ -24,7 +25,7 @@ async function test(name: string, pasted: string): Promise<Schema<"TestResult">>
 }
 
 function Verdict({
-  result: { blocked, cause, status, score, matches, micros: spent },
+  result: { blocked, cause, status, score, matches, attack_score, lifted, micros: spent },
 }: {
   result: Schema<"TestResult">;
 }): ReactNode {
@@ -37,6 +38,7 @@ function Verdict({
           without any cache.
         </Notice>
       </div>
+      <Scores title={lifted ? "Its block is lifted by the attack score" : "Attack score"} of={attack_score} />
       <Matches matches={matches} />
     </>
   );

@@ -53,11 +53,18 @@ export default function Tuning(): ReactNode {
     },
     figure("Clean clients", "clean_clients"),
     figure("Events", "events"),
+    {
+      title: "Score",
+      width: 76,
+      isNumber: true,
+      order: (group) => group.attack_score ?? 0,
+      cell: (group) => group.attack_score,
+    },
   ];
   return (
     <Page
       title="Tuning"
-      about="Likely false positives. An attacker trips many rules; a clean client trips only this one, in this field."
+      about="Likely false positives. A clean client trips only this rule in this field, and a high attack score means clean."
       action={<Scope filters={filters} change={change} />}
     >
       <Loaded query={suspects}>
