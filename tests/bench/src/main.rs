@@ -18,6 +18,7 @@ mod packets;
 mod proxy;
 mod race;
 mod scaling;
+mod score;
 mod server;
 mod sites;
 mod traffic;
@@ -71,6 +72,8 @@ enum Section {
     Engine,
     /// Each tier's share of the bytes that the matcher scans
     Tiers,
+    /// The attack score's time for a byte, and what it adds to a worker's
+    Score,
     /// What each stage adds, from libmodsecurity to the learned order, by share of attacks
     Ablation,
     /// The learned order's gain, by distribution of attacks
@@ -151,6 +154,7 @@ fn main() -> anyhow::Result<()> {
         Section::Workers => workers::run(&setup),
         Section::Engine => engine::run(&setup),
         Section::Tiers => engine::tiers::run(&setup),
+        Section::Score => score::run(&setup),
         Section::Ablation => learning::ablation::run(&setup),
         Section::Order => learning::order::run(&setup),
         Section::Cache => learning::cache::run(&setup),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use weir_conformance::Policy;
+use weir_engine::scoring::ScoreMode;
 use weir_loader::EngineKind;
 use weir_replay::Record;
 
@@ -99,12 +100,23 @@ pub fn weir(
     })
 }
 
-/// The same with these rules in this engine.
+/// The same with these rules in this engine. The cost of the attack score is measured apart.
 pub fn weir_on(
     origin: SocketAddr,
     rules: &Path,
     kind: EngineKind,
     workers: usize,
+) -> anyhow::Result<Server> {
+    weir_scoring(origin, rules, kind, workers, ScoreMode::Off)
+}
+
+/// The same with a choice about that.
+pub fn weir_scoring(
+    origin: SocketAddr,
+    rules: &Path,
+    kind: EngineKind,
+    workers: usize,
+    score: ScoreMode,
 ) -> anyhow::Result<Server> {
     weir(origin, workers, |state, command| {
         // Or each start would compile the rules anew.
@@ -113,6 +125,7 @@ pub fn weir_on(
             std::os::unix::fs::symlink(cache, state.join("cache"))?;
         }
         command.arg(format!("--engine={kind}")).arg("--rules").arg(rules);
+        command.arg(format!("--attack-score={score}"));
         Ok(())
     })
 }

@@ -46,9 +46,14 @@ impl English {
         Ok(Self { paragraphs, rng: Rng::with_seed(1) })
     }
 
-    /// A form with one field.
+    /// Plain paragraphs.
+    pub fn prose(&mut self) -> String {
+        self.text(|_, paragraph| format!("{paragraph}\r\n\r\n"))
+    }
+
+    /// A form with them in one field.
     pub fn form(&mut self) -> anyhow::Result<Record> {
-        let text = self.text(|_, paragraph| format!("{paragraph}\r\n\r\n"));
+        let text = self.prose();
         let body =
             form_urlencoded::Serializer::new(String::new()).append_pair("text", &text).finish();
         traffic::post("application/x-www-form-urlencoded", body.into_bytes())

@@ -15,7 +15,7 @@ use weir_engine::Transaction;
 use weir_loader::{EngineKind, Options};
 use weir_replay::{Record, play};
 
-use self::english::English;
+pub use self::english::English;
 use self::peers::Peer;
 use crate::Setup;
 use crate::race::{Contender, Pace, Run, Subject, Workload, race};
