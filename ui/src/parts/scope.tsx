@@ -38,7 +38,7 @@ export const FILTER_NAMES = [
   "id",
 ] as const satisfies (keyof Filters)[];
 
-export function queryString(values: Record<string, string | number | undefined>): string {
+export function queryString(values: Record<string, string | number | boolean | undefined>): string {
   return new URLSearchParams(
     Object.entries(values).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])),
   ).toString();
