@@ -11,7 +11,7 @@ test("a flagged request is found by its score, marked and exported", async ({ pa
   expect(await weir.send({ uri: `/?q=${encodeURIComponent(PROBE)}` })).toBe(200);
   await event(weir, "rule=200190");
   await signIn(page, weir, "operator", "/attack-score");
-  await expect(page.getByRole("row", { name: /^91 to 99 1$/ })).toBeVisible();
+  await expect(page.getByRole("link", { name: /^Flagged 1 50%/ })).toBeVisible();
 
   await page.getByRole("row", { name: /^1 to 10 1$/ }).click();
   await page.getByRole("table", { name: "Events" }).getByRole("link").click();

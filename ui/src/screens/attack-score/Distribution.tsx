@@ -38,7 +38,12 @@ export function Distribution({
     },
     {
       cell: ({ requests }) => (
-        <Progress aria-hidden size="lg" value={(100 * Math.log1p(requests)) / longest} />
+        <Progress
+          aria-hidden
+          style={{ pointerEvents: "none" }}
+          size="lg"
+          value={(100 * Math.log1p(requests)) / longest}
+        />
       ),
     },
     { title: "Requests", width: 110, isNumber: true, cell: (band) => count(band.requests) },
