@@ -1,14 +1,12 @@
 import { Button, SimpleGrid } from "@mantine/core";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Download } from "lucide-react";
 import type { ReactNode } from "react";
-import { answer, client } from "@/api/client";
-import { LIVE } from "@/api/status";
 import type { Schema } from "@/api/types";
 import { count, percent } from "@/format";
 import { Loaded } from "@/parts/Loaded";
 import { Empty, Page, Stat } from "@/parts/Page";
-import { eventsLink, type Filters, resolved, Scope, useFilters } from "@/parts/scope";
+import { eventsLink, type Filters, Scope } from "@/parts/scope";
+import { useTraffic } from "@/parts/traffic";
 import { Distribution } from "./Distribution";
 import { Models } from "./Models";
 
@@ -46,14 +44,7 @@ function Figures({ total, filters }: { total: Schema<"TrafficPoint">; filters: F
 }
 
 export default function AttackScore(): ReactNode {
-  const [all, change] = useFilters({ range: "24h" });
-  const filters = { range: all.range, ...(all.site && { site: all.site }) };
-  const traffic = useQuery({
-    queryKey: ["traffic", filters],
-    queryFn: () => answer(client.GET("/api/v1/traffic", { params: { query: resolved(filters) } })),
-    refetchInterval: LIVE,
-    placeholderData: keepPreviousData,
-  });
+  const { filters, change, traffic } = useTraffic("24h");
   const tools = (
     <>
       <Scope filters={filters} change={change} />

@@ -1,39 +1,15 @@
-import { FileInput, TextInput } from "@mantine/core";
-import { useForm } from "@mantine/form";
-import { modals } from "@mantine/modals";
 import type { ReactNode } from "react";
-import { api, client, upload } from "@/api/client";
+import { api, client } from "@/api/client";
 import type { Schema } from "@/api/types";
 import { list, time } from "@/format";
-import { ActionForm } from "@/parts/ActionForm";
 import { DialogButton, RemoveButton } from "@/parts/confirm";
 import { type Column, DataTable } from "@/parts/DataTable";
 import { Loaded } from "@/parts/Loaded";
 import { Panel } from "@/parts/Page";
+import { UploadForm } from "@/parts/UploadForm";
 import { useMayEdit } from "@/session/identity";
 
 const ROUTE = "/api/v1/models/{name}";
-
-function UploadForm(): ReactNode {
-  const form = useForm({
-    initialValues: { name: "", file: null as File | null },
-    validate: { file: (file) => (file ? null : "Choose a file.") },
-  });
-  const put = ({ name, file }: typeof form.values) =>
-    client.PUT(ROUTE, { params: { path: { name } }, ...upload(file ?? new Blob()) });
-  return (
-    <ActionForm form={form} verb="Upload" action={put} done="The model is stored." then={modals.closeAll}>
-      <TextInput
-        label="Name"
-        description="It takes effect once a policy names it."
-        required
-        data-autofocus
-        {...form.getInputProps("name")}
-      />
-      <FileInput label="File" placeholder="Choose a file" required {...form.getInputProps("file")} />
-    </ActionForm>
-  );
-}
 
 export function Models(): ReactNode {
   const mayEdit = useMayEdit();
@@ -57,7 +33,11 @@ export function Models(): ReactNode {
   ];
   const button = mayEdit && (
     <DialogButton title="Upload a model">
-      <UploadForm />
+      <UploadForm
+        route={ROUTE}
+        done="The model is stored."
+        aboutName="It takes effect once a policy names it."
+      />
     </DialogButton>
   );
   return (

@@ -1,14 +1,13 @@
 import { Grid, SimpleGrid } from "@mantine/core";
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Navigate } from "react-router-dom";
-import { answer, client } from "@/api/client";
-import { LIVE, useStatus } from "@/api/status";
+import { useStatus } from "@/api/status";
 import type { Schema } from "@/api/types";
 import { count, micros, percent } from "@/format";
 import { Loaded } from "@/parts/Loaded";
 import { Empty, Page, Stat } from "@/parts/Page";
-import { eventsLink, type Filters, resolved, Scope, useFilters } from "@/parts/scope";
+import { eventsLink, type Filters, Scope } from "@/parts/scope";
+import { useTraffic } from "@/parts/traffic";
 import { useMayEdit } from "@/session/identity";
 import { Charts } from "./Charts";
 import { Alarms, Origins } from "./Health";
@@ -47,15 +46,8 @@ function Figures({ total, filters }: { total: Schema<"TrafficPoint">; filters: F
 }
 
 export default function Dashboard(): ReactNode {
-  const [all, change] = useFilters({ range: "1h" });
-  const filters = { range: all.range, ...(all.site && { site: all.site }) };
+  const { filters, change, traffic } = useTraffic("1h");
   const [{ data: status, isFetching }, mayEdit] = [useStatus(), useMayEdit()];
-  const traffic = useQuery({
-    queryKey: ["traffic", filters],
-    queryFn: () => answer(client.GET("/api/v1/traffic", { params: { query: resolved(filters) } })),
-    refetchInterval: LIVE,
-    placeholderData: keepPreviousData,
-  });
   const hasNoSite = status && Object.keys(status.sites).length === 0;
   if (hasNoSite && mayEdit && status.alarms.length === 0 && !isFetching)
     return <Navigate to="/welcome" replace />;

@@ -1,46 +1,17 @@
-import { Anchor, FileInput, Text, TextInput } from "@mantine/core";
-import { useForm } from "@mantine/form";
-import { modals } from "@mantine/modals";
+import { Anchor, Text } from "@mantine/core";
 import type { ReactNode } from "react";
-import { api, client, upload } from "@/api/client";
+import { api, client } from "@/api/client";
 import type { Schema } from "@/api/types";
 import { count, time } from "@/format";
-import { ActionForm } from "@/parts/ActionForm";
 import { DialogButton, RemoveButton } from "@/parts/confirm";
 import { type Column, DataTable } from "@/parts/DataTable";
 import { Loaded } from "@/parts/Loaded";
 import { Panel } from "@/parts/Page";
 import { To } from "@/parts/To";
+import { UploadForm } from "@/parts/UploadForm";
 import { useMayEdit } from "@/session/identity";
 
 const ROUTE = "/api/v1/address-lists/{name}";
-
-function UploadForm(): ReactNode {
-  const form = useForm({
-    initialValues: { name: "", file: null as File | null },
-    validate: { file: (file) => (file ? null : "Choose a file.") },
-  });
-  const put = ({ name, file }: typeof form.values) =>
-    client.PUT(ROUTE, { params: { path: { name } }, ...upload(file ?? new Blob()) });
-  return (
-    <ActionForm form={form} verb="Upload" action={put} done="The list is stored." then={modals.closeAll}>
-      <TextInput
-        label="Name"
-        description="One of the same name is replaced at once."
-        required
-        data-autofocus
-        {...form.getInputProps("name")}
-      />
-      <FileInput
-        label="File"
-        description="One address, prefix or range on each line, with any comments. It may be packed."
-        placeholder="Choose a file"
-        required
-        {...form.getInputProps("file")}
-      />
-    </ActionForm>
-  );
-}
 
 function Use({ of }: { of?: string | null }): ReactNode {
   if (!of) return <To to="/filter/settings">Not in use</To>;
@@ -79,7 +50,12 @@ export function AddressLists(): ReactNode {
   ];
   const button = mayEdit && (
     <DialogButton title="Upload a list">
-      <UploadForm />
+      <UploadForm
+        route={ROUTE}
+        done="The list is stored."
+        aboutName="One of the same name is replaced at once."
+        aboutFile="One address, prefix or range on each line, with any comments. It may be packed."
+      />
     </DialogButton>
   );
   return (
